@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from bridge.errors import InputError, RunError
     from skygossip.forecast import Forecast, check
+    from skygossip.papers.reproducing import Reproduction, reproduce
     from skygossip.replaying import replay
     from skygossip.report.exporting import write_report
     from skygossip.result import Result, load
@@ -20,6 +21,7 @@ __all__ = [
     "Forecast",
     "InputError",
     "Progress",
+    "Reproduction",
     "Result",
     "RunError",
     "Scenario",
@@ -31,6 +33,7 @@ __all__ = [
     "load",
     "load_trace",
     "replay",
+    "reproduce",
     "run",
     "sweep",
     "write_report",
@@ -41,6 +44,7 @@ _HOMES = {
     "Forecast": "skygossip.forecast",
     "InputError": "bridge.errors",
     "Progress": "skygossip.runner",
+    "Reproduction": "skygossip.papers.reproducing",
     "Result": "skygossip.result",
     "RunError": "bridge.errors",
     "Scenario": "skygossip.scenario",
@@ -52,6 +56,7 @@ _HOMES = {
     "load": "skygossip.result",
     "load_trace": "skygossip.trace_loading",
     "replay": "skygossip.replaying",
+    "reproduce": "skygossip.papers.reproducing",
     "run": "skygossip.runner",
     "sweep": "skygossip.studies.sweeping",
     "write_report": "skygossip.report.exporting",

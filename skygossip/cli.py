@@ -12,6 +12,7 @@ import typer
 import skygossip
 from bridge.errors import InputError, RunError
 from skygossip import trace_commands
+from skygossip.papers.command import reproduce
 from skygossip.presets import PRESETS, STUDY_PRESETS
 from skygossip.report.command import report
 from skygossip.studies.commands import sweep
@@ -83,6 +84,7 @@ def replay(
 
 app.command()(sweep)
 app.command()(report)
+app.command()(reproduce)
 
 
 @app.command()

@@ -62,6 +62,8 @@ class Chart(Struct, kw_only=True, tag_field="kind", tag=str.lower):
     title: str
     caption: str = ""
     wide: bool = False
+    stamp: str = ""
+    """A word in the drawn figure's corner, which must not get lost with the caption."""
 
     def __repr__(self) -> str:
         return f"<Chart {self.name}: {self.title}>"

@@ -47,6 +47,8 @@ def draw(chart: Chart, width_mm: float) -> Figure:
         painters: Any = {Plot: _plot, Bars: _bars, Grid: _grid, Snapshot: _snapshot}
         if key := painters[type(chart)](chart, axes, figure):
             _legend(figure, key)
+        if chart.stamp:
+            axes.set_title(chart.stamp, loc="right", fontsize=7, color=charts.GREY, pad=2)
     return figure
 
 
@@ -86,6 +88,7 @@ def _legend(figure: Figure, key: Key) -> None:
 def _plot(plot: Plot, axes: Axes, _: Figure) -> Key:
     key = [(_series(series, axes), series.name) for series in plot.series]
     axes.set(xlabel=plot.x.text, ylabel=plot.y.text, xscale="log" if plot.x.log else "linear")
+    axes.set(yscale="log" if plot.y.log else "linear")
     axes.set(xlim=(plot.x.least, plot.x.most), ylim=(plot.y.least, plot.y.most))
     for axis, drawn in ((plot.x, axes.xaxis), (plot.y, axes.yaxis)):
         if not axis.log:

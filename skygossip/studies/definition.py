@@ -122,15 +122,15 @@ def _flattened(table: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
         if isinstance(value, Mapping) and value:
             yield from _flattened(value, f"{key}.")
         else:
-            yield key, _plain(value)
+            yield key, plain(value)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Python's callers bring paths, ranges and NumPy's numbers."""
     if isinstance(value, Mapping):
-        return {key: _plain(one) for key, one in value.items()}
+        return {key: plain(one) for key, one in value.items()}
     if isinstance(value, list | tuple | range):
-        return [_plain(one) for one in itertools.islice(value, MAX_RUNS + 1)]
+        return [plain(one) for one in itertools.islice(value, MAX_RUNS + 1)]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value
@@ -144,7 +144,7 @@ def _levels(key: str, given: object) -> list[Any]:
 
 
 def _seeds(given: object) -> list[int]:
-    seeds = _plain(given)
+    seeds = plain(given)
     if not (isinstance(seeds, list) and seeds):
         raise InputError(f"seeds: should be a list, such as [1, 2, 3]; it is {given!r:.80}")
     for seed in seeds:

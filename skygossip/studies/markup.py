@@ -32,14 +32,26 @@ def one_line(text: str) -> str:
     return "".join(mark if mark.isprintable() else " " for mark in text)
 
 
-def markdown(table: Table) -> str:
+def aligned(table: Table) -> str:
+    """For a terminal."""
+    rows = [list(map(one_line, row)) for row in (table.header, *table.rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = [str.ljust] * table.names + [str.rjust] * (len(widths) - table.names)
+    lines = (
+        "  ".join(side(cell, width) for side, cell, width in zip(sides, row, widths, strict=True))
+        for row in rows
+    )
+    return "\n".join([one_line(table.caption), *map(str.rstrip, lines)])
+
+
+def markdown(table: Table, kind: str = "Study ") -> str:
     def text(cell: str) -> str:
         return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(cell))
 
     rule = ["---"] * table.names + ["--:"] * (len(table.header) - table.names)
     header, *rows = (" | ".join(map(text, row)) for row in (table.header, *table.rows))
     lines = [f"| {row} |\n" for row in (header, " | ".join(rule), *rows)]
-    return f"Study {text(table.caption)}\n\n{''.join(lines)}"
+    return f"{kind}{text(table.caption)}\n\n{''.join(lines)}"
 
 
 def latex(table: Table) -> str:

@@ -54,17 +54,12 @@ class Watch:
 
     def conclude(self, result: "StudyResult") -> None:
         from skygossip.studies import digest
-        from skygossip.studies.markup import one_line
+        from skygossip.studies.markup import aligned, one_line
 
         assert self._now
         now, seconds = self._now, time.perf_counter() - self._started
         for table in digest.tables(result)[:2]:
-            print(one_line(table.caption))
-            rows = [list(map(one_line, row)) for row in (table.header, *table.rows)]
-            first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-            for name, *cells in rows:
-                print(name.ljust(first), *map(str.rjust, cells, widths), sep="  ")
-            print()
+            print(aligned(table), end="\n\n")
         print(
             f"{now.runs:,} runs in {seconds:.1f} s: {now.kept:,} were there, "
             f"{now.done - now.failed:,} were made ({now.replayed:,} on a recorded network) and "

@@ -1,0 +1,4 @@
+"""The papers' experiments. The command line's help imports this: keep it light."""
+
+# Each name's module, in this package, has an `EXPERIMENT`: see experiment.py.
+EXPERIMENTS: dict[str, str] = {}

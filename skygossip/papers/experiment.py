@@ -1,0 +1,50 @@
+"""What an experiment declares, and what it hands back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from bridge.settings import Settings
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from skygossip.papers.bench import Bench
+    from skygossip.report.charts import Chart
+
+Options = TypeVar("Options", bound=Settings)
+
+INACCESSIBILITY = "On the Convergence of Gossip Learning in the Presence of Node Inaccessibility"
+INDEPENDENCE = "Asymptotic Network Independence in Distributed Stochastic Optimization"
+
+
+class Claim(NamedTuple):
+    """A row of the table of the paper's values beside ours."""
+
+    quantity: str
+    paper: str
+    ours: str
+
+
+class Findings(NamedTuple):
+    tables: "Mapping[str, pd.DataFrame]"
+    """Each becomes NAME.csv. The first has the experiment's name."""
+    charts: "Sequence[Chart]"
+    claims: Sequence[Claim]
+    note: str = ""
+    """How to read the claims."""
+
+
+@dataclass(frozen=True)
+class Experiment(Generic[Options]):
+    title: str
+    paper: str
+    options: type[Options]
+    """What `--set` can change. The defaults finish in minutes on two cores."""
+    run: "Callable[[Options, Bench], Findings]"
+    full: Mapping[str, Any] = field(default_factory=dict)
+    """The options that `--full` changes."""
+    reduced: str = ""
+    """How the default falls short of the paper's size, if it does."""
+    takes_scenario_keys: bool = False
+    """Whether other keys of `--set` go to `Bench.changes`, or are refused."""
