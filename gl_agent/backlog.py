@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from bridge.errors import RunError
 from gl_agent.host import Round
+from gl_agent.spread import Spread, spread_of
 from gl_agent.tasks import Evaluate, Task, Version
 
 if TYPE_CHECKING:
@@ -32,8 +33,7 @@ class Score(NamedTuple):
 class Scores(NamedTuple):
     round: int
     by_uav: list[Score]
-    consensus_distance: float | None = None
-    drift: float | None = None
+    spread: Spread = Spread()
 
 
 def score(closed: Round, *, evaluated: bool) -> Scores:
@@ -111,6 +111,17 @@ class Backlog:
         if evaluate:
             closed.tasks += [Evaluate(model) for model in closed.models if model.accuracy is None]
         self._learner.execute(closed.tasks)
-        spread = self._learner.spread(closed.models)
+        scores, learner = score(closed, evaluated=evaluate), self._learner
+        groups = [
+            [
+                m
+                for m, one in zip(closed.models, scores.by_uav, strict=True)
+                if one.accessible == kind
+            ]
+            for kind in (True, False)
+        ]
+        accessible, cut_off = ([one] if one else [] for one in learner.moments(groups))
         self.models = closed.models
-        return score(closed, evaluated=evaluate)._replace(**spread._asdict())
+        assert learner.take_off
+        spread = spread_of(accessible, cut_off, learner.take_off.mean, learner.optimum)
+        return scores._replace(spread=spread)

@@ -27,6 +27,7 @@ class Version:
     state: Any = None
     loss: float | None = None
     accuracy: float | None = None
+    size_bytes: int | None = None
 
 
 @dataclass(slots=True)

@@ -105,7 +105,7 @@ class Transmitter:
         def hand_over(_: object = None) -> None:
             if departures != self._departures:
                 return
-            size = model_bytes or self._mission.bytes_on_air(model.state.size_bytes)
+            size = model_bytes or self._mission.bytes_on_air(model.size_bytes or 0)
             start = self._random.random() if transport in ("best-effort", "broadcast") else 0.0
             parcel = Parcel(model, header, made_ns, size, size + header_bytes, transport, start)
             self._hand_over(peers, parcel, deadline_ns)

@@ -22,7 +22,8 @@ TABLES = {
     "transfers": "transfer,src,dst,start_s,end_s,bytes,delivered_bytes,outcome,deadline_s,"
     "transport,transmission,resumes,airtime_s",
     "merges": "time_s,uav,transfer,weight,staleness_s",
-    "swarm": "round,time_s,consensus_distance,drift,staleness_s,sent_bytes,delivered_bytes,"
+    "swarm": "round,time_s,accessible_uavs,consensus_distance,drift,accessible_distance,"
+    "inaccessible_distance,optimum_distance,staleness_s,sent_bytes,delivered_bytes,"
     "merged_bytes,flight_j,compute_j,radio_j",
     "energy": "round,time_s,uav,flight_j,compute_j,radio_j,charge_j,battery,compute_s,transmit_s,"
     "receive_s,idle_s,sleep_s",

@@ -13,6 +13,7 @@ from bridge.units import SECOND_NS, to_s
 from gl_agent.backlog import Scores
 from gl_agent.host import Round
 from gl_agent.mission import Mission
+from gl_agent.spread import Spread
 from ns3_scenarios.energy.supply import Supply
 from ns3_scenarios.traces.writing import write_trajectories
 from ns3_scenarios.world import World
@@ -57,7 +58,7 @@ class Recorder:
         self._sent_bytes = self._delivered_bytes = self._merged_bytes = self._inaccessible = 0
         self._skipped_sends = self._models_ready_ns = 0
         self._accuracies: list[float] = []
-        self._spread: tuple[float | None, float | None] = None, None
+        self._spread = Spread()
         self.accuracy_mean: float | None = None
         self.now_ns = self.rounds_done = 0
 
@@ -138,16 +139,26 @@ class Recorder:
             for uav, (time_ns, accessible, loss, accuracy, present) in enumerate(scores.by_uav)
         )
         traffic = self._traffic.pop(scores.round)
-        self._spread = scores.consensus_distance, scores.drift
+        self._spread, accessible = scores.spread, sum(one.accessible for one in scores.by_uav)
         volumes = traffic.sent_bytes, traffic.delivered_bytes, traffic.merged_bytes
         end_s = to_s(scores.round * self._round_ns)
         joules = self._accounts.joules_after(scores.round)
         self._tables["swarm"].add(
-            [(scores.round, end_s, *self._spread, traffic.staleness_s, *volumes, *joules)]
+            [
+                (
+                    scores.round,
+                    end_s,
+                    accessible,
+                    *self._spread,
+                    traffic.staleness_s,
+                    *volumes,
+                    *joules,
+                )
+            ]
         )
         self.rounds_done = scores.round
         self._models_ready_ns = max(one.time_ns for one in scores.by_uav)
-        self._inaccessible += sum(not one.accessible for one in scores.by_uav)
+        self._inaccessible += len(scores.by_uav) - accessible
         if measured := [one.accuracy for one in scores.by_uav if one.accuracy is not None]:
             self._accuracies, self.accuracy_mean = measured, statistics.fmean(measured)
             self._accounts.accuracy(scores.round, self._models_ready_ns, self.accuracy_mean)
@@ -170,8 +181,9 @@ class Recorder:
             "accuracy_mean": self.accuracy_mean,
             "accuracy_min": min(self._accuracies, default=None),
             "accuracy_max": max(self._accuracies, default=None),
-            "consensus_distance": self._spread[0],
-            "drift": self._spread[1],
+            "consensus_distance": self._spread.consensus_distance,
+            "drift": self._spread.drift,
+            "optimum_distance": self._spread.optimum_distance,
             "inaccessible_mean": self._inaccessible / rounds if rounds else None,
             "skipped_sends": self._skipped_sends,
             "transfers": dict(self._outcomes.most_common()),

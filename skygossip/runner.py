@@ -216,7 +216,7 @@ class Session:
     def _save(self, learner: "Learner", models: list[Version]) -> None:
         (self._folder / layout.MODELS).mkdir(exist_ok=True)
         for uav, model in enumerate(models):
-            learner.save(model, layout.model_path(self._folder, uav))
+            layout.model_path(self._folder, uav).write_bytes(learner.model_file(model))
 
     def _write_summary(self, recorder: Recorder, ending: dict[str, str]) -> None:
         scenario, learner = self._scenario, self._learner

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NODES = ("uav", "peer", "src", "dst")
-UNITS = ("_s", "_m", "_mps", "_dbm", "_j")
-FRACTIONS = ("loss", "accuracy", "weight", "consensus_distance", "drift")
+UNITS = ("_s", "_m", "_mps", "_dbm", "_j", "_distance")
+FRACTIONS = ("loss", "accuracy", "weight", "drift")
 WORDS = ("outcome", "transport", "arrived", "to")
 
 

@@ -28,9 +28,8 @@ def encode(task: Encode, seed: int) -> None:
     wrote = writes != [tensor._version for tensor in inputs]
     if fault := "must not write to its inputs" if wrote else _fault(coded, task):
         raise RunError(f"{type(task.codec).__name__}.encode {fault}")
-    task.result.state = State(
-        coded.values, (), present=coded.kept, memory=coded.memory, size_bytes=coded.size_bytes
-    )
+    task.result.state = State(coded.values, (), present=coded.kept, memory=coded.memory)
+    task.result.size_bytes = coded.size_bytes
 
 
 def _fault(coded: object, task: Encode) -> str | None:

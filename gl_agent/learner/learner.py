@@ -12,22 +12,22 @@ import safetensors.numpy
 import torch
 
 from bridge.errors import InputError, RunError
-from gl_agent.learner import coding, memory, mixing
+from gl_agent.learner import coding, memory, mixing, packing
 from gl_agent.learner.backend import Labelled, Lesson
 from gl_agent.learner.choice import choose_backend
 from gl_agent.learner.data.dataset import open_dataset
 from gl_agent.learner.data.shards import Shards
 from gl_agent.learner.device import Graphed, capacity_bytes, choose_device, repeatable
-from gl_agent.learner.mixing import Spread
 from gl_agent.learner.randomness import seed_for
 from gl_agent.learner.settings import TrainSettings
 from gl_agent.learner.sgd import Sgd
 from gl_agent.learner.sizing import cut, size_groups
-from gl_agent.learner.stages import stages
 from gl_agent.learner.state import State
 from gl_agent.learner.survey import survey
 from gl_agent.learner.workers import Pulse, Workers, one_thread
 from gl_agent.learner.workload import workload_of
+from gl_agent.spread import Moments, Row
+from gl_agent.stages import stages
 from gl_agent.tasks import Combine, Encode, Evaluate, Initialise, Merge, Task, Train, Trim, Version
 
 _LIBRARY_BYTES = 850_000_000  # Python with torch loaded
@@ -47,8 +47,12 @@ class Learner:
         rounds: int,
         spare_cores: int,
         pooled: bool = False,
+        hosted: int | None = None,
     ) -> None:
-        """If `pooled`, UAV 0 holds all the data, and each step takes a batch for every UAV."""
+        """If `pooled`, UAV 0 holds all the data, and each step takes a batch for every UAV.
+
+        `hosted` counts the UAVs that this learner trains, if others train the rest.
+        """
         self._settings = settings = settings.with_paths_from(Path.cwd())
         self._seed, self._rounds = seed, rounds
         self._pulse = Pulse()
@@ -64,6 +68,7 @@ class Learner:
                     update={"batch_size": settings.batch_size * uavs}
                 )
                 uavs, self.shards = 1, Shards(dataset, settings, seed=seed, uavs=1)
+            self._hosted = min(hosted or uavs, uavs)
             self._batch = min(self._settings.batch_size, max(self.shards.sizes))
             self._sizes = self._usable_sizes()
             threads = self._threads_that_fit(settings.threads or spare_cores)
@@ -72,7 +77,7 @@ class Learner:
             )
             self.batched = self.why_not_batched is None
             self._sizing = size_groups(
-                model, self._backend.calls, dataset, self._batch, uavs, self._device
+                model, self._backend.calls, dataset, self._batch, self._hosted, self._device
             )
             self._train, self._test = (
                 Labelled(*(torch.from_numpy(a).to(self._device) for a in (inputs, part.labels)))
@@ -88,7 +93,10 @@ class Learner:
                     f'train.init: it is "independent", but {settings.model} always gives the same '
                     "weights. Does it seed torch itself, or load them from a file?"
                 )
-        self._mean_at_take_off = self._first.weights
+        self.take_off: Moments | None = None
+        """Of the UAVs' first models, once they are made."""
+        self.optimum: Row | None = None
+        """The weights that solve the task, where they are known."""
         self._workers = Workers(threads)
 
     @property
@@ -103,19 +111,22 @@ class Learner:
     def execute(self, tasks: list[Task]) -> None:
         """Runs the tasks, whose inputs come from earlier in the list or from earlier lists."""
         for stage in stages(tasks):
-            work, groups = self._plan(stage)
-            stage.clear()
-            self._run(work, groups)
+            self.execute_stage(stage)
 
-    def spread(self, models: list[Version]) -> Spread:
-        found: list[Spread] = []
+    def execute_stage(self, stage: list[Any]) -> None:
+        work, groups = self._plan(stage)
+        stage.clear()
+        self._run(work, groups)
 
-        def measure(_: None) -> None:
-            mean, variance = mixing.mean_and_variance([model.state.weights for model in models])
-            found.append(Spread(math.sqrt(variance), mixing.distance(mean, self._mean_at_take_off)))
+    def moments(self, groups: list[list[Version]]) -> list[Moments | None]:
+        """None for a group that is empty."""
+        found: list[Moments | None] = [None] * len(groups)
 
-        self._run(measure, [None])
-        return found[0]
+        def measure(at: int) -> None:
+            found[at] = mixing.moments([model.state.weights for model in groups[at]])
+
+        self._run(measure, [at for at, group in enumerate(groups) if group])
+        return found
 
     def state_dict(self, version: Version) -> dict[str, torch.Tensor]:
         """A copy of the model, as the factory's own module names and shapes it."""
@@ -127,9 +138,15 @@ class Learner:
             for key, slot in layout.saved.items()
         }
 
-    def save(self, version: Version, path: Path) -> None:
+    def model_file(self, version: Version) -> bytes:
         arrays = {key: tensor.numpy() for key, tensor in self.state_dict(version).items()}
-        path.write_bytes(safetensors.numpy.save(arrays))
+        return safetensors.numpy.save(arrays)
+
+    def pack(self, version: Version) -> bytes:
+        return packing.pack(version.state)
+
+    def unpack(self, packed: bytes, accuracy: float | None) -> State:
+        return packing.unpack(packed, self._device, accuracy)
 
     def estimate_bytes(self) -> int:
         """The likely peak, with each UAV's model held as sent, merged and trained, and slack."""
@@ -161,11 +178,11 @@ class Learner:
         return [self.workload.epoch_samples(size, batch) for size in self.shards.sizes]
 
     def _swarm_bytes(self) -> int:
-        return len(self._sizes) * self.workload.model_bytes
+        return self._hosted * self.workload.model_bytes
 
     def _threads_that_fit(self, wanted: int) -> int:
         """Refuses a run that cannot fit even on one thread."""
-        capacity, uavs = capacity_bytes(self._device), len(self._sizes)
+        capacity, uavs = capacity_bytes(self._device), self._hosted
         held = (
             self.dataset.input_bytes + (3 if self._settings.momentum else 2) * self._swarm_bytes()
         )
@@ -202,7 +219,7 @@ class Learner:
             self._pulse.tick()
             task.result.state = self._first if shared else self._fresh_state(task.uav)
         if rows := [task.result.state.weights for task in tasks if task.uav < len(self._sizes)]:
-            self._mean_at_take_off, _ = mixing.mean_and_variance(rows)
+            self.take_off = mixing.moments(rows)
 
     def _merge(self, tasks: list[Merge]) -> None:
         self._pulse.tick()

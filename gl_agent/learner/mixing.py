@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from bridge.errors import RunError
 from gl_agent.learner.state import State
+from gl_agent.spread import Moments
 from gl_agent.tasks import Combine, Merge
 
 _CACHED_BYTES = 1 << 20
@@ -75,14 +75,7 @@ def combine(task: Combine) -> None:
     )
 
 
-class Spread(NamedTuple):
-    consensus_distance: float
-    """The root mean square of each model's distance from the swarm's mean."""
-    drift: float
-    """The distance of that mean from the mean at take-off."""
-
-
-def mean_and_variance(rows: Sequence[Tensor]) -> tuple[Tensor, float]:
+def moments(rows: Sequence[Tensor]) -> Moments:
     """Measured from the first row, so that nothing cancels and equal rows give exactly zero."""
     first, at_once = rows[0], max(1, _CACHED_BYTES // rows[0].nbytes)
     total, squares = torch.zeros_like(first), first.new_zeros((), dtype=torch.float64)
@@ -92,8 +85,4 @@ def mean_and_variance(rows: Sequence[Tensor]) -> tuple[Tensor, float]:
         squares += apart.square_().sum()
     shift = total.div_(len(rows))
     variance = squares / len(rows) - shift.square().sum()
-    return first + shift, max(0.0, variance.item())
-
-
-def distance(row: Tensor, other: Tensor) -> float:
-    return math.sqrt((row - other).square_().sum())
+    return Moments(len(rows), (first + shift).numpy(force=True), max(0.0, variance.item()))

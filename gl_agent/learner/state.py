@@ -23,7 +23,6 @@ class State:
     """Which of the weights are there, unless all are."""
     memory: Tensor | None = None
     """The sender's codec's."""
-    size_bytes: int | None = None
 
 
 class Layout:

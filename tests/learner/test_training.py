@@ -286,7 +286,7 @@ def test_saved_weights_load_into_the_module_and_repeat_byte_for_byte(tmp_path):
     for file in files:
         learner = learner_for(model="lenet", lr=0.2, uavs=1, local_epochs=4)
         (model,) = gossip(learner, 1)
-        learner.save(model, file)
+        file.write_bytes(learner.model_file(model))
     assert files[0].read_bytes() == files[1].read_bytes()
     module = lenet((1, 8, 8), 10)
     module.load_state_dict(safetensors.torch.load_file(files[0]))

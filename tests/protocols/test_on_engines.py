@@ -97,6 +97,11 @@ def test_the_consensus_distance_and_drift_are_those_of_the_saved_models(run):
     assert last.consensus_distance == pytest.approx(spread, rel=1e-4)
     assert last.drift == pytest.approx(np.linalg.norm(end.mean(0) - start.mean(0)), rel=1e-3)
     assert result.summary["drift"] == last.drift > 0.01
+    merged = result.rounds.accessible.tail(6).to_numpy(bool)
+    assert 0 < last.accessible_uavs == merged.sum() < 6
+    for group, name in ((merged, "accessible_distance"), (~merged, "inaccessible_distance")):
+        apart = np.linalg.norm(end[group].mean(0) - end.mean(0))
+        assert last[name] == pytest.approx(apart, rel=1e-4)
 
 
 @pytest.mark.parametrize("engine", ENGINES)
