@@ -16,10 +16,10 @@ from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from bridge.errors import InputError
+from skygossip.inputs import user_code, version
 from skygossip.scenario import Scenario
 from skygossip.studies import mirror, node
 from skygossip.studies.crew import LocalCrew, OnProgress
-from skygossip.studies.inputs import user_code, version
 from skygossip.studies.jobs import Job, Outcome
 from skygossip.studies.plan import Run
 

@@ -14,8 +14,8 @@ from typing import Protocol
 import msgspec
 
 from bridge.remote import LOG_LINES, POLL_S, START_TIMEOUT_S
+from skygossip.inputs import user_code
 from skygossip.scenario import Scenario
-from skygossip.studies.inputs import user_code
 from skygossip.studies.jobs import Alive, Job, Outcome
 from skygossip.studies.plan import Run
 

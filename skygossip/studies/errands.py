@@ -20,12 +20,13 @@ from gl_agent.learner.survey import survey
 from ns3_scenarios.launch import launch
 from ns3_scenarios.world import World
 from skygossip import folder as layout
+from skygossip import inputs
 from skygossip.replaying import rehearsed
 from skygossip.result import Result
 from skygossip.runner import Progress, Session, open_learner, usable_cores
 from skygossip.scenario import Scenario
 from skygossip.simulation import kit_of
-from skygossip.studies import inputs, mirror
+from skygossip.studies import mirror
 from skygossip.studies.jobs import Job, Outcome
 
 

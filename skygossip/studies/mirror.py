@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from skygossip import schema
+from skygossip.inputs import CODE_KEYS, DATA_KEYS, with_paths
 from skygossip.scenario import Scenario
-from skygossip.studies.inputs import CODE_KEYS, DATA_KEYS, with_paths
 
 
 def path_in(mirror: str | None, path: Path) -> Path:

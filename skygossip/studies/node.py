@@ -12,9 +12,9 @@ import msgspec
 import ray
 from filelock import FileLock
 
+from skygossip.inputs import version
 from skygossip.studies import mirror
 from skygossip.studies.crew import LocalCrew
-from skygossip.studies.inputs import version
 from skygossip.studies.jobs import Job, Outcome
 
 

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import InputError
-from skygossip import schema
+from skygossip import inputs, schema
 from skygossip.loading import load_scenario
 from skygossip.scenario import Scenario
-from skygossip.studies import inputs
 from skygossip.studies.definition import Arm, Study
 
 SLUG_LENGTH = 60

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from bridge.errors import InputError, suggest
+from skygossip.inputs import with_paths
 from skygossip.loading import find, read_text
 from skygossip.presets import STUDY_PRESETS
 from skygossip.scenario import Scenario
 from skygossip.studies.definition import Study, dotted
-from skygossip.studies.inputs import with_paths
 
 KEYS = ("scenario", "seeds", "set", "grid", "arms", "name")
 

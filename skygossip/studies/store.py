@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 
 from bridge.errors import InputError
 from skygossip.folder import SCENARIO, TABLES
+from skygossip.inputs import version
 from skygossip.studies import folder as layout
-from skygossip.studies.inputs import version
 from skygossip.studies.jobs import Outcome
 from skygossip.studies.plan import Plan, Run
 

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from bridge.errors import InputError, RunError
 from gl_agent.learner import memory
 from skygossip import folder as run_layout
+from skygossip.inputs import user_code
 from skygossip.runner import usable_cores
 from skygossip.studies.crew import Crew, LocalCrew
 from skygossip.studies.definition import Study
-from skygossip.studies.inputs import user_code
 from skygossip.studies.jobs import Job, Outcome
 from skygossip.studies.plan import Plan, Run, plan, refusal
 from skygossip.studies.store import Store

@@ -12,9 +12,9 @@ from PIL import Image
 
 import skygossip
 from gl_agent.settings import BUILT_IN
-from skygossip import InputError, Study, schema
+from skygossip import InputError, Study, inputs, schema
 from skygossip.presets import STUDY_PRESETS
-from skygossip.studies import inputs, mirror
+from skygossip.studies import mirror
 from skygossip.studies.plan import plan
 from tests.studies.support import FLOW, written
 

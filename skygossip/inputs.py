@@ -25,7 +25,7 @@ from skygossip.scenario import Scenario
 
 DATA_KEYS = ("mobility.files", "train.dataset", "train.data_dir")
 CODE_KEYS = ("train.model", "gossip.protocol", "gossip.peers", "gossip.codec", "network.ns3_hook")
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / name for name in ("bridge", "gl_agent", "ns3_scenarios", "skygossip")]
 DECIDE_NO_RESULT = [
     ROOT / "skygossip" / name for name in ("presets", "report", "studies", "traces")
