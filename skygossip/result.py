@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from skygossip.report.figures import Figures
     from skygossip.studies.result import StudyResult
+    from skygossip.theory.mixing import Mixing
 
 
 class Result:
@@ -102,6 +103,20 @@ class Result:
     @cached_property
     def meters(self) -> "pd.DataFrame":
         return self._table("meters")
+
+    @cached_property
+    def spells(self) -> "pd.DataFrame":
+        """The stretches of rounds in which a UAV was inaccessible."""
+        from skygossip.theory.spells import spells_of
+
+        return spells_of(self.rounds)
+
+    @cached_property
+    def mixing(self) -> "Mixing":
+        """The mixing matrix that each round delivered, and their spectral gaps."""
+        from skygossip.theory.mixing import Mixing
+
+        return Mixing(self)
 
     def weights(self, uav: int | str) -> "dict[str, torch.Tensor]":
         """The final model of the UAV that the tables call so, for `load_state_dict`."""

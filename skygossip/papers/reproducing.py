@@ -68,7 +68,7 @@ def reproduce(
     given = {key.strip().lower(): plain(value) for key, value in (overrides or {}).items()}
     options, changes = _settle(experiment, given, full=full)
     label, stamp = _label(experiment, given, full=full)
-    from skygossip.studies.inputs import version
+    from skygossip.inputs import version
 
     text = json.dumps([full, options.model_dump(), changes, version()], default=str, sort_keys=True)
     request, fingerprint = Request(*json.loads(text)), hashlib.sha256(text.encode()).hexdigest()
