@@ -59,8 +59,9 @@ def closing_summary(result: Result) -> str:
     if summary["models_ready_s"] > summary["simulated_s"]:
         lines.append(f"Training went on until {summary['models_ready_s']:,.1f} s.")
     if summary["accuracy_mean"] is not None:
+        own = " on each UAV's own classes" * (scenario.train.test_set == "own")
         lines.append(
-            f"Accuracy: {summary['accuracy_mean']:.1%} on average, "
+            f"Accuracy: {summary['accuracy_mean']:.1%} on average{own}, "
             f"from {summary['accuracy_min']:.1%} to {summary['accuracy_max']:.1%}."
         )
         if not scenario.train.lr:
@@ -68,6 +69,11 @@ def closing_summary(result: Result) -> str:
                 f"Consensus: the models lie {summary['consensus_distance']:.3g} from their mean, "
                 f"which has drifted {summary['drift']:.3g} from where it began."
             )
+    if (distance := summary["optimum_distance"]) is not None:
+        lines.append(
+            f"Optimum: the mean model lies {distance:.3g} from it, "
+            f"and the models {summary['consensus_distance']:.3g} from their mean."
+        )
     outcomes = dict(summary["transfers"])
     if total := sum(outcomes.values()):
         delivered = outcomes.pop("delivered", 0)

@@ -2,23 +2,37 @@
 
 import math
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from bridge.errors import InputError, suggest
 from bridge.plugins import anchored, existing, names_a_file
-from bridge.settings import Settings, Whole
+from bridge.settings import OneOrMany, Settings, Whole
 
 BUILT_IN = {
     "dataset": ("digits", "mnist", "fashion-mnist", "cifar10"),
     "model": ("logistic", "mlp", "lenet", "resnet18", "resnet18-cifar"),
 }
+_FOR_CLASSIFIERS = (
+    *("dataset", "data_dir", "train_samples", "test_samples", "image_px", "test_set"),
+    *("model", "weight_decay", "mixed_precision"),
+)
 
 
 class TrainSettings(Settings):
     """What each UAV learns from, and how."""
 
+    problem: Literal["median", "svm", "ridge"] | None = Field(
+        None,
+        description="A convex problem with a known optimum, in place of dataset and model",
+        examples=["ridge"],
+    )
+    median_of: OneOrMany[Annotated[float, Field(ge=-1e12, le=1e12)]] | None = Field(
+        None,
+        description="For the median: each UAV's number; evenly from -10 to 10 unless set",
+        examples=[[1, 2, 7]],
+    )
     dataset: str = Field(
         "digits",
         min_length=1,
@@ -35,6 +49,10 @@ class TrainSettings(Settings):
     )
     test_samples: Whole | None = Field(
         None, ge=1, le=100_000_000, description="Samples of the shared test set; all unless set"
+    )
+    test_set: Literal["shared", "own"] = Field(
+        "shared",
+        description="own weighs the test set's classes as they are in each UAV's shard",
     )
     image_px: Whole | None = Field(
         None,
@@ -112,6 +130,18 @@ class TrainSettings(Settings):
         if kind == "cuda" and number.isdecimal():
             return f"cuda:{int(number)}"
         raise ValueError(f"unknown device {value!r}. {suggest(name, ['auto', 'cpu', 'cuda'])}")
+
+    @model_validator(mode="after")
+    def _fits_the_problem(self) -> Self:
+        if self.median_of and self.problem != "median":
+            raise ValueError('median_of needs problem = "median"')
+        unused = () if self.problem == "svm" else ("partition", "alpha")
+        for key in (*_FOR_CLASSIFIERS, *unused) if self.problem else ():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise ValueError(f'{key} has no meaning with problem = "{self.problem}". Remove it')
+        if self.problem and self.device.startswith("cuda"):
+            raise ValueError(f'problem = "{self.problem}" runs on the CPU. Remove device')
+        return self
 
     def with_paths_from(self, folder: Path) -> Self:
         """These settings with each path made absolute from `folder`, and checked to exist."""

@@ -6,12 +6,15 @@ from pathlib import Path
 from gl_agent.learner.cost import Cost, CostCache
 from gl_agent.learner.data.dataset import Dataset, open_dataset
 from gl_agent.learner.data.shards import Shards
+from gl_agent.learner.problems import open_problem
 from gl_agent.learner.settings import TrainSettings
 from gl_agent.tasks import Workload
 
 
 def describe(settings: TrainSettings, *, seed: int, uavs: int) -> Workload:
     """Imports torch only the first time that it meets a model."""
+    if settings.problem:
+        return open_problem(settings, seed=seed, uavs=uavs).workload
     settings = settings.with_paths_from(Path.cwd())
     dataset = open_dataset(settings)
     shards = Shards(dataset, settings, seed=seed, uavs=uavs)

@@ -1,4 +1,8 @@
 """The papers' experiments. The command line's help imports this: keep it light."""
 
 # Each name's module, in this package, has an `EXPERIMENT`: see experiment.py.
-EXPERIMENTS: dict[str, str] = {}
+EXPERIMENTS: dict[str, str] = {
+    "median": "median",
+    "svm": "svm",
+    "ridge": "ridge",
+}

@@ -137,11 +137,18 @@ def _answers(compared: Comparison) -> list[Answer]:
     if min(len(own) for own in compared.runs.values() if own) == 1:
         runs.details.append("An arm with one seed has no interval, so its place may be chance.")
     if not (front := compared.front("learning_j")):
-        return [Answer("Accuracy", "Not measured"), runs]
+        return [_nearest(compared) or Answer("Accuracy", "Not measured"), runs]
     names = "; ".join(shortened(arm, 60) for arm in front[:4]) + "; and more" * (len(front) > 4)
     details = [f"By computing and radio energy, cheapest first: {names}."]
     on_front = Answer("Pareto front", f"{len(front):,}", f"of {len(compared.runs):,} arms", details)
     return [_most_accurate(compared), _cheapest(compared), on_front, runs]
+
+
+def _nearest(compared: Comparison) -> Answer | None:
+    if (distances := compared.estimates("optimum_distance")["mean"]).empty:
+        return None
+    arm = shortened(str(distances.idxmin()), 80)
+    return Answer("Nearest the optimum", f"{distances.min():.3g}", arm, ["By the mean model."])
 
 
 def _most_accurate(compared: Comparison) -> Answer:

@@ -22,6 +22,7 @@ PLOTS = {
     "accuracy-time": ("Accuracy against time", "time_s", "accuracy"),
     "accuracy-bytes": ("Accuracy against bytes", "sent_bytes", "accuracy"),
     "accuracy-joules": ("Accuracy against energy", "learning_j", "accuracy"),
+    "optimum": ("How far the mean model is from the optimum", "round", "optimum"),
     "loss": ("Training loss", "round", "loss"),
     "consensus": ("How far the models are from agreeing", "round", "consensus"),
 }
@@ -30,6 +31,7 @@ AXES = {
     "time_s": Axis("Simulated time", "s", least=0),
     "accuracy": ACCURACY,
     "loss": Axis("Training loss", least=0),
+    "optimum": Axis("Distance from the optimum", least=0),
     "consensus": Axis("Distance from the mean model", least=0),
 }
 PREFIXED = {
@@ -66,6 +68,7 @@ def curves_of(run: Records) -> Curves:
         "sent_bytes": np.cumsum(swarm["sent_bytes"], dtype=float),
         "learning_j": learning_j[paid_by],
         "total_j": (learning_j + swarm["flight_j"])[paid_by],
+        "optimum": swarm["optimum_distance"],
         "consensus": swarm["consensus_distance"],
     }
 
@@ -111,7 +114,20 @@ def _plot(name: str, title: str, x: str, y: str, trends: list[Trend]) -> Plot | 
             series.append(Series(trend.name, *values, colour, "line", style, low, high))
     at_zero = ", ".join(trends[number].name for number, end in ends.items() if not end)
     caption = f"At zero, and so off this scale: {at_zero}." if at_zero and x_axis.log else ""
-    return Plot(name=name, title=title, caption=caption, x=x_axis, y=AXES[y], series=series)
+    y_axis = _y_axis(AXES[y], series, is_convex=any(map(_is_convex, trends)))
+    return Plot(name=name, title=title, caption=caption, x=x_axis, y=y_axis, series=series)
+
+
+def _is_convex(trend: Trend) -> bool:
+    return bool(np.isfinite(trend.curves["optimum"]).any())
+
+
+def _y_axis(axis: Axis, series: list[Series], *, is_convex: bool) -> Axis:
+    """A convex problem's errors fall through decades, which a linear scale would hide."""
+    values = np.concatenate([one.y for one in series])
+    if is_convex and axis is not ACCURACY and 0 < LOG_RATIO * values.min() < values.max():
+        return Axis(axis.label, log=True)
+    return axis
 
 
 def learning_plots(trends: list[Trend], target: float | None) -> list[Plot]:

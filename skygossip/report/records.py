@@ -29,7 +29,7 @@ WHOLE, PART, NOTHING = range(3)
 """What a transfer left its receiver to merge."""
 SWITCHES = ("on", "asleep", "battery")
 WORDS = {"outcome": OUTCOMES, "transport": TRANSPORTS, "to": SWITCHES}
-MAY_BE_EMPTY = ("loss", "accuracy", "consensus_distance", "charge_j")
+MAY_BE_EMPTY = ("loss", "accuracy", "consensus_distance", "optimum_distance", "charge_j")
 
 Columns: TypeAlias = dict[str, NDArray[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
@@ -176,8 +176,8 @@ class Records:
 
     @cached_property
     def _swarm(self) -> Columns:
-        wanted = "round consensus_distance sent_bytes merged_bytes flight_j compute_j radio_j"
-        return self._read("swarm", wanted)
+        wanted = "round sent_bytes merged_bytes flight_j compute_j radio_j"
+        return self._read("swarm", f"{wanted} consensus_distance optimum_distance")
 
     @cached_property
     def _scores(self) -> Columns:

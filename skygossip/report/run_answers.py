@@ -17,7 +17,9 @@ def facts(run: Records) -> list[str]:
     return [
         counted(run.uavs, "UAV") + " and a ground station" * gossip.has_station,
         f"{counted(gossip.rounds, 'round')} of {gossip.round_s:,g} s",
-        f"{without_folder(train.model)} on {without_folder(train.dataset)}",
+        f"the {train.problem} problem"
+        if train.problem
+        else f"{without_folder(train.model)} on {without_folder(train.dataset)}",
         f"a model of {amount(run.summary['model_bytes'], 'B')}{payload}",
         f"seed {run.scenario.seed}",
     ]
@@ -47,7 +49,17 @@ def alerts(run: Records) -> list[str]:
 
 
 def answers(run: Records, states: NDArray[np.uint8]) -> list[Answer]:
-    return [_accuracy(run), _cut_off(run, states), _failures(run), _energy(run)]
+    is_convex = np.isfinite(run.swarm["optimum_distance"][-1])
+    learnt = _optimum(run) if is_convex else _accuracy(run)
+    return [learnt, _cut_off(run, states), _failures(run), _energy(run)]
+
+
+def _optimum(run: Records) -> Answer:
+    distance, apart = (run.swarm[f"{one}_distance"][-1] for one in ("optimum", "consensus"))
+    details = [f"The models lie {apart:.3g} from their mean, after round {run.rounds:,}."]
+    if len(run.evaluated):
+        details.append(f"Accuracy is {run.scores['accuracy'][run.evaluated[-1]].mean():.1%}.")
+    return Answer("Distance from the optimum", f"{distance:.3g}", "of the mean model", details)
 
 
 def _accuracy(run: Records) -> Answer:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ns3_scenarios.flights import Floats
     from skygossip.result import Result
 
+TEST_SETS = {"shared": "the shared test set", "own": "each UAV's own mix of classes"}
 MOST_GRID_ROWS, MOST_GRID_CELLS, MOST_LISTED = 2_000, 1_000_000, 50
 ENDINGS = {
     "delivered": Category("Delivered", charts.SILVER),
@@ -56,7 +57,9 @@ def run_page(result: "Result") -> Page:
 def _learning(run: Records) -> Section:
     lead = "A line is the mean of the UAVs, and its band runs from the lowest to the highest."
     plots = learning_plots([trend_of(run)], run.scenario.energy.target_accuracy)
-    return Section("Learning", f"{lead} Accuracy is on the shared test set.", [*plots])
+    if len(run.evaluated):
+        lead += f" Accuracy is on {TEST_SETS[run.scenario.train.test_set]}."
+    return Section("Learning", lead, [*plots])
 
 
 def _by_round(name: str, title: str, counting: str, parts: "dict[Category, Floats]") -> Plot:

@@ -42,8 +42,9 @@ def tables(result: StudyResult) -> list[Table]:
     ]
     targets = result.results.target_accuracy.dropna().unique()
     target = f"the target of {100 * targets[0]:g}%" if len(targets) == 1 else "each arm's target"
+    learning, compared = (_measured(one, result.results) for one in (LEARNING, COMPARED))
     found = [
-        table_of(f"{name}: means over seeds.", ["Arm", "Runs"], endings, result.summary, LEARNING),
+        table_of(f"{name}: means over seeds.", ["Arm", "Runs"], endings, result.summary, learning),
         table_of(
             f"{name}: the swarm's energy, and the way to {target}.",
             ["Arm", "Reached"],
@@ -56,8 +57,16 @@ def tables(result: StudyResult) -> list[Table]:
         pairs = [[arm, result.arms[0].levels[str(factor)]] for arm in rows.arm.unique()]
         what = "between the named arms" if factor == NAMED else f"by {factor}"
         caption = f"{name}: differences {what}, paired by seed."
-        found.append(table_of(caption, ["Arm", "Less"], pairs, rows, COMPARED)._replace(names=2))
+        found.append(table_of(caption, ["Arm", "Less"], pairs, rows, compared)._replace(names=2))
     return found
+
+
+def _measured(metrics: tuple[str, ...], results: pd.DataFrame) -> tuple[str, ...]:
+    """A convex problem has distances, and perhaps no accuracy."""
+    if results.optimum_distance.isna().all():
+        return metrics
+    known = [name for name in metrics if results[name].notna().any()]
+    return ("optimum_distance", "consensus_distance", *known)
 
 
 def _ending(arm: dict[Any, Any]) -> str:
@@ -90,7 +99,8 @@ def _column(estimates: pd.DataFrame, name: str) -> Iterator[str]:
         least = sizes[sizes > sizes.max() / 1e5].min()
         size, prefix = next((one for one in PREFIXES if least >= one[0]), (1.0, ""))
         unit = prefix + unit
-    yield f"{SHORT_LABELS.get(name, label)}, {'points' if is_difference and unit == '%' else unit}"
+    unit = "points" if is_difference and unit == "%" else unit
+    yield ", ".join(filter(None, (SHORT_LABELS.get(name, label), unit)))
     for n, seeds, mean, high in estimates[["n", "seeds", "mean", "high"]].to_numpy().tolist():
         if not n:
             yield "\N{EN DASH}"

@@ -78,8 +78,9 @@ class Errand:
         world = World(scenario.world_plan(str(folder / layout.PCAP)))
         kit = kit_of(scenario, world)
         if job.only_load:
-            dataset = open_dataset(scenario.train)
-            survey(scenario.train.model, dataset.shape, dataset.classes)
+            if not scenario.train.problem:
+                dataset = open_dataset(scenario.train)
+                survey(scenario.train.model, dataset.shape, dataset.classes)
             return Outcome()
         self._learner = learner = open_learner(scenario, cores_taken=usable_cores() - job.threads)
         session = Session(scenario, kit, world, learner, folder, self._started, as_written)

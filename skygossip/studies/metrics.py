@@ -17,6 +17,7 @@ METRICS = {
     "accuracy_min": Metric("Lowest accuracy", "%"),
     "accuracy_max": Metric("Highest accuracy", "%"),
     "consensus_distance": Metric("Consensus distance", ""),
+    "optimum_distance": Metric("Distance from the optimum", ""),
     "drift": Metric("Drift", ""),
     "inaccessible_mean": Metric("Inaccessible", "UAVs"),
     "skipped_sends": Metric("Skipped sends", ""),

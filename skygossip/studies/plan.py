@@ -90,7 +90,7 @@ def _traffic(scenario: Scenario) -> str | None:
         return None
     keys = ["uavs", "mobility", "network", "outage"]
     if not scenario.gossip.payload_bytes:
-        keys += ["train.model", "train.dataset", "train.image_px"]
+        keys += ["train.problem", "train.model", "train.dataset", "train.image_px"]
     if scenario.energy.battery_wh:
         keys += ["energy", "compute"]
     gossip = scenario.gossip.model_dump(exclude=LEAVE_THE_TRAFFIC_ALONE)

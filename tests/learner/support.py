@@ -70,9 +70,10 @@ def flat(learner, model):
 
 def textbook(learner, module, rates, *, weight=0.25, batch=32, keep=False, pairs=False, **sgd):
     """The same rounds with `torch.optim`. Returns each UAV's module, last loss and accuracy."""
-    x_train, x_test = map(torch.from_numpy, learner.dataset.standardised())
+    x_train, x_test = map(torch.from_numpy, learner.subject.dataset.standardised())
     y_train, y_test = (
-        torch.from_numpy(s.labels) for s in (learner.dataset.train, learner.dataset.test)
+        torch.from_numpy(s.labels)
+        for s in (learner.subject.dataset.train, learner.subject.dataset.test)
     )
     modules = []
     for model in initial(learner):
@@ -98,7 +99,7 @@ def textbook(learner, module, rates, *, weight=0.25, batch=32, keep=False, pairs
             optimiser.param_groups[0]["lr"] = lr
             own.train()
             seen = []
-            for order in learner.shards.order(uav, count):
+            for order in learner.subject.shards.order(uav, count):
                 for samples in torch.from_numpy(order).split(batch):
                     if len(samples) > pairs:
                         optimiser.zero_grad()

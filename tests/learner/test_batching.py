@@ -52,7 +52,7 @@ def test_a_users_model_matches_torch_optim(data, name, why_not):
     sgd = {"momentum": 0.5, "weight_decay": 0.01}
     learner = learner_of(name, data, uavs=7, partition="iid", **sgd)
     assert why_not in learner.why_not_batched if why_not else learner.why_not_batched is None
-    assert {size % 7 for size in learner.shards.sizes} == {1, 2}
+    assert {size % 7 for size in learner.subject.shards.sizes} == {1, 2}
     module = getattr(shapes, name)((3, 8, 8), 3)
     pairs = name in ("NormalisedVectors", "Squeezes")
     assert_as_textbook(learner, module, [0.05, 0.05], batch=7, pairs=pairs, **sgd)

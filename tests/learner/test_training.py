@@ -290,8 +290,8 @@ def test_saved_weights_load_into_the_module_and_repeat_byte_for_byte(tmp_path):
     assert files[0].read_bytes() == files[1].read_bytes()
     module = lenet((1, 8, 8), 10)
     module.load_state_dict(safetensors.torch.load_file(files[0]))
-    guesses = module(torch.from_numpy(learner.dataset.standardised()[1])).argmax(dim=1)
-    assert np.mean(guesses.numpy() == learner.dataset.test.labels) == model.accuracy > 0.5
+    guesses = module(torch.from_numpy(learner.subject.dataset.standardised()[1])).argmax(dim=1)
+    assert np.mean(guesses.numpy() == learner.subject.dataset.test.labels) == model.accuracy > 0.5
 
 
 @given(

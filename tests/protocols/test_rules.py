@@ -26,10 +26,10 @@ class Reference:
         self.hears = random_contacts(seed, nodes, density)
         self.run = scripted(changes, self.hears, random_losses(seed, **losses))
         learner = self.run.learner
-        inputs = learner.dataset.standardised()[0].reshape(200, 64).astype(float)
-        targets = np.eye(10)[learner.dataset.train.labels]
-        self.shards = [(inputs[rows], targets[rows]) for rows in learner.shards.samples]
-        self.samples = [len(rows) for rows in learner.shards.samples]
+        inputs = learner.subject.dataset.standardised()[0].reshape(200, 64).astype(float)
+        targets = np.eye(10)[learner.subject.dataset.train.labels]
+        self.shards = [(inputs[rows], targets[rows]) for rows in learner.subject.shards.samples]
+        self.samples = [len(rows) for rows in learner.subject.shards.samples]
         self.x = self.run.start[:UAVS].copy()
 
     def train(self, uav, x, push=0):

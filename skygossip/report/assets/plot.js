@@ -73,7 +73,7 @@ function drawPlot(holder, plot) {
       ...y.ticks.map((tick) => text(tickText(tick), { x: left - 6, y: y(tick) + 4, "text-anchor": "end" })),
       ...x.ticks.map((tick) => text(tickText(tick), { x: x(tick), y: bottom + 17 })),
       text(axisText(plot.x) + (plot.x.log ? ", log scale" : ""), { x: (left + right) / 2, y: height - 4, class: "label" }),
-      text(axisText(plot.y), { transform: `translate(12,${(top + bottom) / 2}) rotate(-90)`, class: "label" }),
+      text(axisText(plot.y) + (plot.y.log ? ", log scale" : ""), { transform: `translate(12,${(top + bottom) / 2}) rotate(-90)`, class: "label" }),
       cursor,
     );
     filled(picture, { width, height }, []);
