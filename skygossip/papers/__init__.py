@@ -2,6 +2,7 @@
 
 # Each name's module, in this package, has an `EXPERIMENT`: see experiment.py.
 EXPERIMENTS: dict[str, str] = {
+    "bounds": "bounds",
     "median": "median",
     "svm": "svm",
     "ridge": "ridge",

@@ -21,7 +21,7 @@ SETTLED = 5_000
 
 class Options(Settings):
     trials: Whole = Field(40, ge=2, le=10_000, description="Runs with other samples.")
-    random_iterations: Whole = Field(20_000, ge=1, le=10**8, description="On the random graph.")
+    random_iterations: Whole = Field(10_000, ge=1, le=10**8, description="On the random graph.")
     grid_iterations: Whole = Field(60_000, ge=1, le=10**8, description="On the grid.")
     seed: Whole = Field(1, ge=0, le=2**63 - 1, description="Of the random graph and the samples.")
 

@@ -32,7 +32,7 @@ class Options(Settings):
         (10, 25, 50), description="The UAVs in each ring."
     )
     trials: Whole = Field(40, ge=2, le=10_000, description="Runs with other samples.")
-    iterations: Whole = Field(60_000, ge=1, le=10**8, description="On each ring.")
+    iterations: Whole = Field(100_000, ge=1, le=10**8, description="On each ring.")
     seed: Whole = Field(1, ge=0, le=2**63 - 1, description="Of the points and the samples.")
 
 

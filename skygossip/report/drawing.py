@@ -111,7 +111,8 @@ def _series(series: Series, axes: Axes) -> Artist:
             axes.vlines(x, low, high, color=colour, linewidth=0.7)
         if series.left is not None and series.right is not None:
             axes.hlines(y, series.left, series.right, color=colour, linewidth=0.7)
-        return axes.plot(x, y, MARKERS[series.style % len(MARKERS)], color=colour, markersize=4)[0]
+        marker, size = MARKERS[series.style % len(MARKERS)], 4 if len(x) <= 50 else 1.2
+        return axes.plot(x, y, marker, color=colour, markersize=size)[0]
     if low is not None and high is not None:
         axes.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
     dashes = DASHES[series.style % len(DASHES)]
