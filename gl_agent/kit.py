@@ -12,6 +12,7 @@ from gl_agent.codecs import CODECS, Codec
 from gl_agent.learner.settings import TrainSettings
 from gl_agent.protocols import PROTOCOLS
 from gl_agent.protocols.base import Asynchronous, InRounds, Protocol
+from gl_agent.protocols.dpsgd import Dpsgd
 from gl_agent.selection import SELECTIONS, Selection
 from gl_agent.settings import ENTRY_POINTS, GossipSettings
 
@@ -56,6 +57,8 @@ def _objection(gossip: GossipSettings, protocol: type[Protocol]) -> str | None:
         return f"{gossip.protocol} has no exchange window, outside which radio_sleep could sleep"
     if gossip.conserve_below and not issubclass(protocol, InRounds | Asynchronous):
         return f"{gossip.protocol} has a timetable of its own, which conserve_below can't change"
+    if gossip.critical_trainings > 1 and not issubclass(protocol, Dpsgd):
+        return f"critical_trainings is for dpsgd and its variants, which {gossip.protocol} is not"
     if gossip.is_control:
         return None
     if gossip.transport == "broadcast" and gossip.peers != "all":

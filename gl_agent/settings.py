@@ -91,6 +91,13 @@ class GossipSettings(Settings):
         0.5, gt=0, le=1, description="For staleness: γ, the weight kept for each round cut off."
     )
     global_momentum: float = Field(0.9, ge=0, lt=1, description="For quasi-global: β.")
+    critical_trainings: Whole = Field(
+        1,
+        ge=1,
+        le=100,
+        description="For dpsgd and its variants: how often a UAV trains in a round if its loss is "
+        "above the mean of those that it merged.",
+    )
     cache_models: Whole = Field(
         10, ge=1, le=100_000, description="For cached: how many others' models a UAV carries."
     )

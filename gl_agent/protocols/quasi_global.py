@@ -7,8 +7,8 @@ from gl_agent.tasks import Version
 
 
 class QuasiGlobal(Dpsgd):
-    _correction: Version | None = None
-    """β m"""
+    """Its `correction` is β m."""
+
     _before: Version | None = None
     _stride = 0.0
     """η K of the last training."""
@@ -24,8 +24,9 @@ class QuasiGlobal(Dpsgd):
         beta = mission.gossip.global_momentum
         if self._before and self._stride:
             gain = beta * (1 - beta) / self._stride
-            kept = [(self._correction, beta)] if self._correction else []
-            self._correction = uav.combine([(self._before, gain), (uav.model, -gain), *kept])
+            kept = [(self.correction, beta)] if self.correction else []
+            self.correction = uav.combine([(self._before, gain), (uav.model, -gain), *kept])
         self._before = uav.model
         self._stride = mission.train.lr_at(uav.round, mission.gossip.rounds) * mission.steps(uav.id)
-        uav.model = uav.train(uav.model, self._correction)
+        self._stride *= self.trainings
+        super().train()

@@ -3,7 +3,10 @@
 # Each name's module, in this package, has an `EXPERIMENT`: see experiment.py.
 EXPERIMENTS: dict[str, str] = {
     "bounds": "bounds",
+    "inaccessibility": "inaccessibility",
+    "remedies": "remedies",
     "median": "median",
     "svm": "svm",
     "ridge": "ridge",
+    "network-independence": "independence",
 }

@@ -105,6 +105,24 @@ class Bars(Chart, kw_only=True):
         return min(longest, 100) if self.unit == "%" else longest
 
 
+class Difference(Struct):
+    """With a value for each label of its chart."""
+
+    name: str
+    colour: str
+    mean: Floats
+    low: Floats
+    high: Floats
+
+
+class Differences(Chart, kw_only=True):
+    """Intervals on either side of zero. Only matplotlib draws it."""
+
+    measure: str
+    labels: list[str]
+    series: list[Difference]
+
+
 class Category(NamedTuple):
     label: str
     colour: str

@@ -212,7 +212,7 @@ def _bars(
     return Bars(name=name, title=title, measure=label, unit=unit, bars=bars)
 
 
-def _trend(arm: str, runs: list[Result]) -> Trend:
+def trend_over_seeds(arm: str, runs: list[Result]) -> Trend:
     each = [curves_of(Records(run)) for run in runs]
     over_seeds = {
         name: statistics.estimates(np.column_stack([curves[name] for curves in each]))
@@ -224,7 +224,11 @@ def _trend(arm: str, runs: list[Result]) -> Trend:
 
 
 def _curves(compared: Comparison, drawn: list[str]) -> list[Chart | Table]:
-    return [*learning_plots([_trend(arm, compared.runs[arm]) for arm in drawn], _target(compared))]
+    return [
+        *learning_plots(
+            [trend_over_seeds(arm, compared.runs[arm]) for arm in drawn], _target(compared)
+        )
+    ]
 
 
 def _pareto(compared: Comparison, drawn: list[str], energy: str) -> Plot | None:

@@ -93,7 +93,7 @@ def axis_of(quantity: str, ends: list[float]) -> tuple[Axis, float]:
     return axis, size
 
 
-def _plot(name: str, title: str, x: str, y: str, trends: list[Trend]) -> Plot | None:
+def plot_of(name: str, title: str, x: str, y: str, trends: list[Trend]) -> Plot | None:
     """None if there is nothing to show."""
     shown = {
         number: measured
@@ -131,7 +131,7 @@ def _y_axis(axis: Axis, series: list[Series], *, is_convex: bool) -> Axis:
 
 
 def learning_plots(trends: list[Trend], target: float | None) -> list[Plot]:
-    plots = [one for name, what in PLOTS.items() if (one := _plot(name, *what, trends))]
+    plots = [one for name, what in PLOTS.items() if (one := plot_of(name, *what, trends))]
     for one in plots:
         if one.y is ACCURACY and target is not None:
             every_x = np.concatenate([series.x for series in one.series])

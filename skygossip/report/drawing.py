@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from skygossip.report import charts
-from skygossip.report.charts import Bars, Chart, Grid, Plot, Series, Snapshot, axis_for
+from skygossip.report.charts import Bars, Chart, Differences, Grid, Plot, Series, Snapshot, axis_for
 from skygossip.report.provenance import shortened
 
 MM_AN_INCH, DPI, MOST_NAMED, MOST_VECTORS = 25.4, 400, 20, 10_000
@@ -45,6 +45,7 @@ def draw(chart: Chart, width_mm: float) -> Figure:
         figure = Figure((width, min(0.66 * width, 3.2)), DPI, layout="constrained")
         axes = figure.subplots()
         painters: Any = {Plot: _plot, Bars: _bars, Grid: _grid, Snapshot: _snapshot}
+        painters[Differences] = _differences
         if key := painters[type(chart)](chart, axes, figure):
             _legend(figure, key)
         if chart.stamp:
@@ -136,6 +137,23 @@ def _bars(chart: Bars, axes: Axes, figure: Figure) -> Key:
     axes.set(ylim=(len(chart.bars) - 0.6, -0.7), yticks=[])
     figure.set_figheight(0.5 + 0.3 * len(chart.bars))
     return []
+
+
+def _differences(chart: Differences, axes: Axes, figure: Figure) -> Key:
+    key: Key = []
+    rows, apart = np.arange(len(chart.labels)), 0.4 / len(chart.series)
+    for at, one in enumerate(chart.series):
+        y = rows + at * apart
+        axes.hlines(y, one.low, one.high, color=one.colour, linewidth=0.9)
+        marker = MARKERS[at % len(MARKERS)]
+        key.append((axes.plot(one.mean, y, marker, color=one.colour, markersize=3.5)[0], one.name))
+    looks: Any = {"transform": axes.get_yaxis_transform(), "fontsize": 7, "parse_math": False}
+    for row, label in enumerate(chart.labels):
+        axes.text(0.01, row - 0.22, label, **looks)
+    axes.axvline(0, color=charts.SILVER, linewidth=0.8, zorder=0)
+    axes.set(xlabel=chart.measure, ylim=(len(rows) - 0.5, -0.65), yticks=[])
+    figure.set_figheight(0.6 + 0.36 * len(rows))
+    return key
 
 
 def _grid(grid: Grid, axes: Axes, _: Figure) -> Key:

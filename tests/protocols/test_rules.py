@@ -34,8 +34,10 @@ class Reference:
 
     def train(self, uav, x, push=0):
         inputs, targets = self.shards[uav]
+        self.loss = 0
         for _ in range(STEPS):
             odds = np.exp(inputs @ x[:640].reshape(10, 64).T + x[640:])
+            self.loss -= np.log((odds * targets).sum(1) / odds.sum(1)).mean() / STEPS
             error = (odds / odds.sum(1, keepdims=True) - targets) / len(inputs)
             x = x - LR * (np.r_[(error.T @ inputs).ravel(), error.sum(0)] + push)
         return x
@@ -125,6 +127,27 @@ def test_quasi_global(seed):
             momentum = 0.9 * momentum + 0.1 * (before - mixed) / (LR * STEPS)
         before, ref.x = mixed, ref.train_all(mixed, 0.9 * momentum)
         ref.agrees(number, ref.x)
+
+
+@pytest.mark.parametrize(("protocol", "beta"), [("dpsgd", 0), ("quasi-global", 0.9)])
+def test_critical_uavs_train_more_often(seed, protocol, beta):
+    ref = Reference({"gossip.protocol": protocol, "gossip.critical_trainings": 3}, seed)
+    momentum, before, losses, turns, extra = np.zeros_like(ref.x), None, None, np.ones(UAVS), 0
+    for number in ROUNDS:
+        mixed = ref.metropolis(number) @ ref.x
+        if before is not None:
+            momentum = 0.9 * momentum + 0.1 * (before - mixed) / (LR * STEPS * turns[:, None])
+            heard = [[losses[j] for j, to in ref.arrivals(number) if to == i] for i in EVERYONE]
+            is_critical = [bool(heard[i]) and losses[i] > np.mean(heard[i]) for i in EVERYONE]
+            turns = np.where(is_critical, 3, 1)
+        before, ref.x, losses = mixed, mixed.copy(), []
+        for uav in EVERYONE:
+            for turn in range(int(turns[uav])):
+                ref.x[uav] = ref.train(uav, ref.x[uav], beta * momentum[uav])
+                losses += [ref.loss] * (turn == 0)
+        extra += (turns > 1).sum()
+        ref.agrees(number, ref.x)
+    assert 3 < extra < 20
 
 
 def test_push_sum(seed):

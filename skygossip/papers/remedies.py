@@ -1,0 +1,103 @@
+"""The four remedies that the first paper proposes in IV-C and does not test."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from skygossip.papers import swarm
+from skygossip.papers.bench import Bench
+from skygossip.papers.experiment import INACCESSIBILITY, Claim, Experiment, Findings
+from skygossip.papers.swarm import arm_on
+from skygossip.report import charts
+from skygossip.report.charts import Chart, Difference, Differences
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HARDEST = {"train.alpha": 1, "outage.probability": 0.1, "outage.rate": 0.2}
+"""Table III's most skewed data, with its longest outages."""
+PLAIN = "No remedy"
+ARMS: dict[str, dict[str, Any]] = {
+    PLAIN: {},
+    "More connectivity": {"network.range_m": 350},
+    "Drift correction": {"gossip.protocol": "quasi-global"},
+    "Critical UAVs train twice": {"gossip.critical_trainings": 2},
+    "Less weight on rejoining": {"gossip.protocol": "staleness"},
+    "Plain momentum": {"train.momentum": 0.9},
+    "All train half as much again": {"train.local_epochs": 3},
+}
+CONTROLS = {
+    "Drift correction": "Plain momentum",
+    "Critical UAVs train twice": "All train half as much again",
+}
+"""Two remedies also take longer steps, or more of them. Their controls do only that."""
+METRICS = ("accuracy_mean", "accuracy_min", "consensus_distance", "inaccessible_mean", "compute_j")
+NOTE = f"Points of final accuracy, paired by seed. {swarm.INTERVALS}."
+
+
+def run(options: swarm.Learning, bench: Bench) -> Findings:
+    import pandas as pd
+
+    study = bench.sweep(swarm.study_of("runs", options, bench, ARMS, HARDEST))
+    pairs = [*((arm, PLAIN) for arm in ARMS if arm != PLAIN), *CONTROLS.items()]
+    table = pd.concat(
+        study.difference(arm_on(arm, engine), arm_on(baseline, engine))
+        .loc[list(METRICS)]
+        .reset_index()
+        .assign(arm=arm, baseline=baseline, engine=engine)
+        for arm, baseline in pairs
+        for engine in options.engines
+    )[["arm", "baseline", "engine", "metric", "n", "mean", "sd", "low", "high"]]
+    accuracy = table[table.metric == "accuracy_mean"]
+    levels = study.results.groupby("arm").accuracy_mean
+    plain = "; ".join(
+        f"{engine} {swarm.shown(100 * levels.get_group(arm_on(PLAIN, engine)))}"
+        for engine in options.engines
+    )
+    claims = [Claim(f"{PLAIN}, accuracy in %", "not tested", plain), *_claims(accuracy)]
+    return Findings({"remedies": table}, [_chart(accuracy, options)], claims, NOTE)
+
+
+def _claims(accuracy: "pd.DataFrame") -> Iterator[Claim]:
+    from skygossip.studies.digest import with_margin
+
+    for (arm, baseline), rows in accuracy.groupby(["arm", "baseline"], sort=False):
+        ours = "; ".join(
+            f"{engine} {with_margin(100 * mean, 100 * (high - mean), signed=True)}"
+            for engine, mean, high in zip(rows.engine, rows["mean"], rows.high, strict=True)
+        )
+        if baseline != PLAIN:
+            yield Claim(f"{arm}, less its control", "not tested", ours)
+        elif arm in CONTROLS.values():
+            yield Claim(f"Control: {str(arm).lower()}", "not tested", ours)
+        else:
+            yield Claim(str(arm), "should help", ours)
+
+
+def _chart(accuracy: "pd.DataFrame", options: swarm.Learning) -> Chart:
+    against_plain = accuracy[accuracy.baseline == PLAIN]
+    series = []
+    for colour, engine in zip(charts.COLOURS, options.engines, strict=False):
+        own = against_plain[against_plain.engine == engine]
+        columns = (100 * own[name].to_numpy(np.float64) for name in ("mean", "low", "high"))
+        series.append(Difference(engine, colour, *columns))
+    labels = [arm + " (control)" * (arm in CONTROLS.values()) for arm in ARMS if arm != PLAIN]
+    return Differences(
+        name="remedies",
+        title="What each remedy adds",
+        measure="Change of final accuracy (points)",
+        labels=labels,
+        series=series,
+    )
+
+
+EXPERIMENT = Experiment(
+    "The remedies of IV-C",
+    INACCESSIBILITY,
+    swarm.Learning,
+    run,
+    full={"engines": ["ideal", "ns3"]},
+    reduced=swarm.REDUCED,
+    takes_scenario_keys=True,
+)

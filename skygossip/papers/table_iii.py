@@ -1,0 +1,84 @@
+"""Table III of the first paper, as it is printed, and the count of inaccessible UAVs."""
+
+import math
+import tempfile
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import skygossip
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COUNT_ROUND_S = 60
+
+
+class Row(NamedTuple):
+    alpha: float
+    p: float
+    rate: float
+    inaccessible: str
+    accuracy: str
+
+    @property
+    def outages(self) -> str:
+        return f"p = {self.p:g}, λ = {self.rate:g}"
+
+    @property
+    def name(self) -> str:
+        return f"α = {self.alpha:g}, {self.outages}".replace("inf", "∞")
+
+    @property
+    def outage_keys(self) -> dict[str, Any]:
+        return {"outage.probability": self.p, "outage.rate": self.rate}
+
+    @property
+    def keys(self) -> dict[str, Any]:
+        split = (
+            {"train.partition": "iid"} if math.isinf(self.alpha) else {"train.alpha": self.alpha}
+        )
+        return self.outage_keys | split
+
+
+ROWS = {
+    1: Row(10, 0, 1, "1.30 ± 0.81", "52.82 ± 5.45"),
+    2: Row(10, 0.1, 1, "3.52 ± 1.76", "49.88 ± 5.66"),
+    3: Row(10, 0.2, 1, "5.54 ± 1.87", "48.31 ± 6.18"),
+    4: Row(math.inf, 0.05, 1, "2.37 ± 1.48", "54.18 ± 3.87"),
+    5: Row(10, 0.05, 1, "2.37 ± 1.48", "49.38 ± 7.72"),
+    6: Row(1, 0.05, 1, "2.37 ± 1.48", "42.28 ± 6.62"),
+    7: Row(10, 0.1, 0.2, "7.26 ± 2.58", "50.71 ± 8.04"),
+    8: Row(10, 0.1, 0.33, "5.56 ± 2.27", "50.53 ± 6.58"),
+    9: Row(10, 0.1, 0.5, "4.60 ± 2.07", "48.85 ± 7.04"),
+}
+
+
+def figure_in(printed: str) -> float:
+    return float(printed.partition(" ")[0])
+
+
+def access_of(result: "skygossip.Result") -> dict[str, float]:
+    """Spells that the run's start or end cut count as far as they were seen."""
+    by_round = (1 - result.rounds.accessible).groupby(result.rounds["round"]).sum()
+    return {
+        "inaccessible": by_round.mean(),
+        "inaccessible_sd": by_round.std(),
+        "spell_rounds": result.spells.rounds.mean(),
+    }
+
+
+def count(row: Row, seeds: int, changes: Mapping[str, Any]) -> "pd.DataFrame":
+    """On free links and without tensors. As in the paper, no model is ever late."""
+    import pandas as pd
+
+    keys = {
+        key: value for key, value in changes.items() if not key.startswith(("train", "compute"))
+    }
+    keys = {"gossip.round_s": COUNT_ROUND_S, **keys, **row.outage_keys, "network.engine": "ideal"}
+    scenario, rows = skygossip.Scenario.load("quickstart", keys), []
+    for seed in range(1, seeds + 1):
+        with tempfile.TemporaryDirectory() as folder:
+            seeded = scenario.model_copy(update={"seed": seed})
+            found = access_of(skygossip.run(seeded, folder, network_only=True))
+        rows.append({"p": row.p, "lambda": row.rate, "seed": seed, **found})
+    return pd.DataFrame(rows)
