@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import traces, whole_runs
+from benchmarks.crashes import checkpoints, crashes
 from benchmarks.ledger import ledger
 from benchmarks.protocols import protocol_cost
 from benchmarks.report import report
@@ -32,6 +33,8 @@ def main():
             forty_runs,
             protocol_cost,
             ledger,
+            crashes,
+            checkpoints,
             learner,
         ]
     }

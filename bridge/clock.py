@@ -2,7 +2,7 @@
 
 import bisect
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import NamedTuple, Protocol
 
@@ -18,6 +18,18 @@ MAX_STEPS_IN_AN_INSTANT = 10_000
 class Agents(Protocol):
     def step(self, now_ns: int, events: list[Event]) -> tuple[list[Command], int]:
         """Shows the events, runs the agents that are due; gives commands and the next wake-up."""
+
+
+class Crew(Agents, Protocol):
+    """Agents as the energy ledger needs them."""
+
+    def worked_ns(self, uavs: list[int], now_ns: int) -> list[int]:
+        """How long each board has computed so far."""
+
+    def set_present(self, uav: int, present: bool) -> None:
+        """From the next step on."""
+
+    def fit_gauge(self, charge: Callable[[int], float]) -> None: ...
 
 
 class Tick(NamedTuple):
@@ -53,8 +65,13 @@ class EventDigest:
         return whole.hexdigest()
 
 
-def ticks(network: Network, agents: Agents, end_ns: int) -> Iterator[Tick]:
-    """Runs both sides up to and including the instant `end_ns`."""
+def ticks(
+    network: Network, agents: Agents, end_ns: int, digest: EventDigest | None = None
+) -> Iterator[Tick]:
+    """Runs both sides up to and including the instant `end_ns`.
+
+    The digest has each event before the agents do, so it is exact as they close a round.
+    """
     now_ns, steps_in_instant = 0, 0
     commands: list[Command] = []
     wake_ns = 0
@@ -65,6 +82,8 @@ def ticks(network: Network, agents: Agents, end_ns: int) -> Iterator[Tick]:
             raise RunError(f"the agents keep acting at {to_s(now_ns):g} s and let no time pass")
         now_ns = reply.now_ns
         events = sorted(reply.events, key=event_order)
+        if digest:
+            digest.add(events)
         commands, wake_ns = agents.step(now_ns, events)
         commands.sort(key=attrgetter("uav"))  # Stable, so each UAV's own order is kept.
         yield Tick(now_ns, events, commands)

@@ -1,88 +1,70 @@
-"""Executes each round's tasks on a thread behind the simulation, so that the two overlap."""
+"""Has the batches done on a thread behind the simulation, and keeps checkpoints of them."""
 
 import queue
-import statistics
 import threading
-from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+import time
+from pathlib import Path
 
-from bridge.errors import RunError
-from gl_agent.host import Round
-from gl_agent.spread import Spread, spread_of
-from gl_agent.tasks import Evaluate, Task, Version
+import msgspec
 
-if TYPE_CHECKING:
-    from gl_agent.learner.learner import Learner
+from bridge.errors import InputError, RunError
+from gl_agent.checkpoint import Checkpoint, Entry, write_checkpoint
+from gl_agent.scores import Scores
+from gl_agent.spread import Row, pooled, spread_of
+from gl_agent.trainer import Kept, Learnt, Trainers
 
 MAX_ROUNDS_BEHIND = 4
 """Waiting tasks hold no tensors of their own, so this bounds memory whatever the model."""
 POLL_S = 0.1
 
 
-class Score(NamedTuple):
-    """One UAV in one round. What was not measured is None."""
-
-    time_ns: int
-    accessible: bool
-    loss: float | None
-    accuracy: float | None
-    present: bool
-
-
-class Scores(NamedTuple):
-    round: int
-    by_uav: list[Score]
-    spread: Spread = Spread()
-
-
-def score(closed: Round, *, evaluated: bool) -> Scores:
-    merged = {merge.uav for merge in closed.merges}
-    scores = []
-    for uav, model in enumerate(closed.models):
-        losses = [one.loss for one in closed.trained.get(uav, ()) if one.loss is not None]
-        loss = statistics.fmean(losses) if losses else None
-        accuracy = model.accuracy if evaluated else None
-        time_ns = max(closed.end_ns, model.ready_ns)
-        scores.append(Score(time_ns, uav in merged, loss, accuracy, uav not in closed.missing))
-    return Scores(closed.number, scores)
-
-
 class Backlog:
     """Finished rounds gather in `scored`, in order, whenever the simulation's thread calls."""
 
-    def __init__(self, learner: "Learner", hang_timeout_s: float) -> None:
-        self._learner, self._hang_timeout_s = learner, hang_timeout_s
-        self._waiting: queue.SimpleQueue[Callable[[], Scores | None] | None] = queue.SimpleQueue()
+    def __init__(
+        self,
+        trainers: Trainers,
+        path: Path,
+        earlier: Checkpoint | None,
+        *,
+        rounds: int,
+        checkpoint_s: float,
+        hang_timeout_s: float,
+    ) -> None:
+        """The batches of an `earlier` checkpoint are not done again."""
+        self._trainers, self._path, self._earlier = trainers, path, earlier
+        self._rounds, self._checkpoint_s = rounds, checkpoint_s
+        self._hang_timeout_s = hang_timeout_s
+        self._waiting: queue.SimpleQueue[tuple[str, int | None] | None] = queue.SimpleQueue()
         self._done: queue.SimpleQueue[Scores | BaseException | None] = queue.SimpleQueue()
-        self._behind = 0
+        self._behind = self._states_moved = 0
         self.scored: list[Scores] = []
-        self.models: list[Version] = []
-        """Each UAV's model after the last round that was finished."""
+        self._journal: list[msgspec.Raw] = []
+        self._finished_batches = self._saved_batches = len(earlier.journal) if earlier else 0
+        self._saved_at = self._finished_at = time.monotonic()
+        self._take_off: Row
+        self._optimum: Row | None = None
         self._thread = threading.Thread(target=self._work, name="learner", daemon=True)
         self._thread.start()
 
-    def submit(self, closed: Round, *, evaluate: bool) -> None:
-        self._waiting.put(partial(self._finish, closed, evaluate))
+    def submit(self, events_digest: str, round_number: int | None = None) -> None:
+        """The hosts have cut a batch: at the end of that round, or else for a pause."""
+        self._waiting.put((events_digest, round_number))
         self._behind += 1
-
-    def execute(self, tasks: list[Task]) -> None:
-        self._waiting.put(partial(self._learner.execute, tasks))
-        self._behind += 1
-        self.catch_up()
 
     def catch_up(self, rounds_behind: int = 0) -> None:
-        """Waits until the learner is no further behind."""
-        steps, idle_s = self._learner.steps, 0.0
+        """Waits until the learners are no further behind."""
+        steps, idle_s = self._steps, 0.0
         while self._behind > rounds_behind or not self._done.empty():
             try:
                 outcome = self._done.get(timeout=POLL_S)
             except queue.Empty:
-                idle_s = idle_s + POLL_S if self._learner.steps == steps else 0.0
-                steps = self._learner.steps
+                idle_s = idle_s + POLL_S if self._steps == steps else 0.0
+                steps = self._steps
                 if idle_s > self._hang_timeout_s:
                     raise RunError(
-                        f"the learner hangs: it has made no step for {self._hang_timeout_s:g} s"
+                        f"{self._trainers.name} hangs: it has made no step for "
+                        f"{self._hang_timeout_s:g} s"
                     ) from None
                 continue
             if isinstance(outcome, BaseException):
@@ -92,36 +74,85 @@ class Backlog:
 
     def stop(self) -> None:
         """Abandons the rounds that are not finished, and keeps those that are."""
-        self._learner.cancel()
+        if self._behind:
+            self._trainers.cancel()
         self._waiting.put(None)
         self._thread.join(timeout=10)  # A hung model never returns.
         while not self._done.empty():
             if isinstance(outcome := self._done.get(), Scores):
                 self.scored.append(outcome)
 
+    def checkpoint(self) -> None:
+        """Of the last finished round, unless that is saved already."""
+        batches = self._finished_batches
+        if batches > self._saved_batches and (states := self._trainers.kept()):
+            self._saved_batches, self._saved_at = batches, time.monotonic()
+            write_checkpoint(self._path, self._journal[:batches], map(self._counted, states))
+
+    @property
+    def _steps(self) -> int:
+        return self._trainers.steps + self._states_moved
+
+    def _counted(self, kept: Kept) -> Kept:
+        self._states_moved += 1
+        return kept
+
     def _work(self) -> None:
         try:
-            while work := self._waiting.get():
-                self._done.put(work())
-                del work
+            while batch := self._waiting.get():
+                earlier = self._earlier
+                entry = self._skip(earlier, *batch) if earlier else self._learn(*batch)
+                self._journal.append(msgspec.Raw(msgspec.msgpack.encode(entry)))
+                if entry.scores and not earlier:
+                    self._finished_batches = len(self._journal)
+                    self._checkpoint_if_due(entry.scores)
+                else:
+                    self._done.put(entry.scores)
         except BaseException as error:
             self._done.put(error)
 
-    def _finish(self, closed: Round, evaluate: bool) -> Scores:
-        if evaluate:
-            closed.tasks += [Evaluate(model) for model in closed.models if model.accuracy is None]
-        self._learner.execute(closed.tasks)
-        scores, learner = score(closed, evaluated=evaluate), self._learner
-        groups = [
-            [
-                m
-                for m, one in zip(closed.models, scores.by_uav, strict=True)
-                if one.accessible == kind
-            ]
-            for kind in (True, False)
-        ]
-        accessible, cut_off = ([one] if one else [] for one in learner.moments(groups))
-        self.models = closed.models
-        assert learner.take_off
-        spread = spread_of(accessible, cut_off, learner.take_off.mean, learner.optimum)
-        return scores._replace(spread=spread)
+    def _checkpoint_if_due(self, scores: Scores) -> None:
+        """Now, if one more round like the last would end too late."""
+        next_end = 2 * time.monotonic() - self._finished_at
+        try:
+            if next_end >= self._saved_at + self._checkpoint_s and scores.round < self._rounds:
+                self.checkpoint()
+        finally:
+            self._finished_at = time.monotonic()
+            self._done.put(scores)
+
+    def _learn(self, events_digest: str, round_number: int | None) -> Entry:
+        hosts = self._trainers.learn()
+        awaited = [facts for host in hosts for facts in host.awaited]
+        return Entry(
+            events_digest, awaited, self._scores(round_number, hosts) if round_number else None
+        )
+
+    def _scores(self, number: int, hosts: list[Learnt]) -> Scores:
+        if starts := [host.take_off for host in hosts if host.take_off]:
+            self._take_off, self._optimum = pooled(starts).mean, hosts[0].optimum
+        spread = spread_of(
+            [host.accessible for host in hosts if host.accessible],
+            [host.inaccessible for host in hosts if host.inaccessible],
+            self._take_off,
+            self._optimum,
+        )
+        return Scores(number, sorted([one for host in hosts for one in host.scores]), spread)
+
+    def _skip(self, earlier: Checkpoint, events_digest: str, round_number: int | None) -> Entry:
+        entry = earlier.journal[len(self._journal)]
+        if (entry.events_digest, entry.scores and entry.scores.round) != (
+            events_digest,
+            round_number,
+        ):
+            rounds = sum(one.scores is not None for one in earlier.journal[: len(self._journal)])
+            raise InputError(
+                f"{self._path.parent}: round {rounds + 1} does not play as it did before, so the "
+                "run can't go on from its checkpoint. Use the versions in its summary.json."
+            )
+        self._trainers.skip(entry.awaited)
+        if entry is earlier.journal[-1]:
+            self._trainers.restore(lambda keys: map(self._counted, earlier.shelf(keys)))
+            self._earlier, self._saved_at = None, time.monotonic()
+            self._finished_at = self._saved_at
+        return entry

@@ -59,8 +59,8 @@ class Outbox:
     tasks: list[Task] = field(default_factory=list)
     merges: list[MergeRecord] = field(default_factory=list)
     trained: list[tuple[int, Version]] = field(default_factory=list)
-    readers: list[Callable[[], object]] = field(default_factory=list)
-    """To be called in this instant, once the learner has caught up."""
+    readers: list[tuple[Version, Callable[[], object]]] = field(default_factory=list)
+    """To be called in this instant, once the learner has that version's values."""
     skipped_sends: int = 0
     charge: Callable[[int], float] = lambda _: 1.0
     """Reads a UAV's battery."""

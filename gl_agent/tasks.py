@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from gl_agent.codecs import Codec
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Version:
     """One immutable state of a model. Its memory is freed with the last reference to it."""
 
@@ -23,6 +23,8 @@ class Version:
     """Whether values may be missing, so that it can only be merged."""
     precise: bool = False
     """Whether it is kept in float64."""
+    key: int = 0
+    """Names it in a checkpoint and to other hosts, and is the same in every deployment."""
     # The learner fills in the rest when it executes the task. They are not for agents.
     state: Any = None
     loss: float | None = None
@@ -122,7 +124,25 @@ class Evaluate:
         return (self.model,)
 
 
-Task = Initialise | Train | Merge | Combine | Encode | Trim | Evaluate
+Place = tuple[int, int]
+"""Of a task in its list: the trainings behind it, and the other tasks since the last of them."""
+
+
+@dataclass(slots=True)
+class Fetch:
+    """Gets the tensors that a delivered transfer stood for, from the host of its sender."""
+
+    result: Version
+    transfer: int
+    uav: int
+    place: Place
+    """Of the task that makes them there."""
+
+    def inputs(self) -> Iterable[Version]:
+        return ()
+
+
+Task = Initialise | Train | Merge | Combine | Encode | Trim | Evaluate | Fetch
 
 
 @dataclass(frozen=True, slots=True)

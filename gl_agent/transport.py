@@ -1,6 +1,6 @@
 """One UAV's sending: encodes a model, and hands it to the radio as the transport says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from numbers import Real
 
@@ -50,6 +50,25 @@ def _numbers_in(header: Header) -> int:
     return count
 
 
+def arrival(
+    event: TransferEnded, sender: int, parcel: Parcel, outbox: Outbox
+) -> Message | Note | None:
+    """What the receiver gets of a transfer."""
+    model, is_whole, arrived = parcel.model, event.outcome == "delivered", parcel.size_bytes
+    if model is None:
+        return Note(sender, parcel.header) if is_whole else None
+    if event.chunks:
+        part = Version(partial=True, key=~event.transfer)
+        outbox.tasks.append(Trim(part, model, arrived, event.chunks, parcel.start))
+        model, arrived = part, event.delivered_bytes
+    elif not is_whole:
+        return None
+    header, made_ns = parcel.header, parcel.made_ns
+    return Message(
+        event.transfer, sender, model, header, made_ns, parcel.model_bytes, arrived, is_whole
+    )
+
+
 class Transmitter:
     def __init__(
         self,
@@ -59,9 +78,10 @@ class Transmitter:
         outbox: Outbox,
         contacts: set[int],
         board: Board,
+        keys: Iterator[int],
     ) -> None:
         self._uav, self._mission, self._env, self._outbox = uav, mission, env, outbox
-        self._contacts, self._board = contacts, board
+        self._contacts, self._board, self._keys = contacts, board, keys
         self._sent = self._encodings = self._departures = 0
         self._on_air: dict[int, tuple[Parcel, int]] = {}
         self._cut: dict[int, Cut] = {}
@@ -111,7 +131,7 @@ class Transmitter:
             self._hand_over(peers, parcel, deadline_ns)
 
         def once_ready(_: object = None) -> None:
-            return hand_over() if model_bytes else self._outbox.readers.append(hand_over)
+            return hand_over() if model_bytes else self._outbox.readers.append((model, hand_over))
 
         if model.ready_ns >= deadline_ns:
             self._outbox.skipped_sends += 1
@@ -125,26 +145,14 @@ class Transmitter:
         note = Parcel(None, header, 0, 0, size, "reliable")
         self._hand_over(peers, note, self._checked(peers, deadline_ns))
 
-    def ended(self, event: TransferEnded) -> Message | Note | None:
-        """What the receiver gets of one of this UAV's transfers."""
+    def parcel_of(self, transfer: int) -> Parcel:
+        return self._on_air[transfer][0]
+
+    def ended(self, event: TransferEnded) -> Parcel:
         parcel, left_bytes = self._on_air.pop(event.transfer)
-        model, is_whole, arrived = parcel.model, event.outcome == "delivered", parcel.size_bytes
-        if model is None:
-            return Note(self._uav, parcel.header) if is_whole else None
-        if event.chunks:
-            trim = Trim(Version(partial=True), model, arrived, event.chunks, parcel.start)
-            self._outbox.tasks.append(trim)
-            model, arrived = trim.result, event.delivered_bytes
-        elif not is_whole:
-            if parcel.transport == "resume":
-                self._keep(
-                    Cut(parcel, event.transfer, left_bytes - event.delivered_bytes), event.dst
-                )
-            return None
-        sender, header, made_ns = self._uav, parcel.header, parcel.made_ns
-        return Message(
-            event.transfer, sender, model, header, made_ns, parcel.model_bytes, arrived, is_whole
-        )
+        if parcel.transport == "resume" and event.outcome != "delivered":
+            self._keep(Cut(parcel, event.transfer, left_bytes - event.delivered_bytes), event.dst)
+        return parcel
 
     def _checked(self, peers: Sequence[int], deadline_ns: int) -> int:
         for peer in peers:
@@ -166,7 +174,7 @@ class Transmitter:
             takes_ns = codec.flops_per_value * mission.values / mission.flops_per_ns(self._uav)
             self._board.work(int(self._env.now), takes_ns)
             ready_ns = max(int(self._env.now), model.ready_ns) + round(takes_ns)
-            coded = Version(ready_ns, partial=codec.is_sparse)
+            coded = Version(ready_ns, partial=codec.is_sparse, key=next(self._keys))
             task = Encode(coded, self._uav, model, self._encodings, codec, self._coded)
             self._outbox.tasks.append(task)
             self._source, self._coded, self._encodings = model, coded, self._encodings + 1

@@ -1,5 +1,6 @@
 """All that a protocol can know and do: wait, send, receive, train, merge."""
 
+import itertools
 import math
 from collections.abc import Generator, Iterable, Mapping
 from functools import cached_property
@@ -31,10 +32,13 @@ class Uav:
         self.id, self.mission = number, mission
         self.samples = mission.samples(number)
         self._env, self._outbox = env, outbox
-        self._model = Version(owner=number)
+        self._keys = itertools.count(number, mission.nodes)
+        self._model = Version(owner=number, key=next(self._keys))
         self._contacts: set[int] = set()
         self._board = Board()
-        self._transmitter = Transmitter(number, mission, env, outbox, self._contacts, self._board)
+        self._transmitter = Transmitter(
+            number, mission, env, outbox, self._contacts, self._board, self._keys
+        )
         if mission.train.init == "shared":
             self._transmitter.start_from(self._model)
         self._earlier_models: list[Version] = []
@@ -214,7 +218,7 @@ class Uav:
         """Gives the mean loss of a training once it is over, or None if there were no samples."""
         answer, readers = self._env.event(), self._outbox.readers
         self.until(self._own(trained).ready_ns).callbacks.append(
-            lambda _: readers.append(lambda: answer.succeed(trained.loss))
+            lambda _: readers.append((trained, lambda: answer.succeed(trained.loss)))
         )
         return answer
 
@@ -237,7 +241,8 @@ class Uav:
         return model
 
     def _compute(self, duration_ns: float, owner: int | None) -> Version:
-        return Version(self._board.work(self.now_ns, duration_ns * self.is_present), owner)
+        ready_ns = self._board.work(self.now_ns, duration_ns * self.is_present)
+        return Version(ready_ns, owner, key=next(self._keys))
 
     def _listen(self, to: Literal["nothing", "messages", "everything"]) -> None:
         if to != self._listening_to:

@@ -10,8 +10,9 @@ if TYPE_CHECKING:
     from skygossip.replaying import replay
     from skygossip.report.exporting import write_report
     from skygossip.result import Result, load
-    from skygossip.runner import Progress, run
+    from skygossip.runner import resume, run
     from skygossip.scenario import Scenario
+    from skygossip.session import Progress
     from skygossip.studies.definition import Study
     from skygossip.studies.result import StudyResult
     from skygossip.studies.sweeping import SweepProgress, sweep
@@ -34,6 +35,7 @@ __all__ = [
     "load_trace",
     "replay",
     "reproduce",
+    "resume",
     "run",
     "sweep",
     "write_report",
@@ -43,7 +45,7 @@ __all__ = [
 _HOMES = {
     "Forecast": "skygossip.forecast",
     "InputError": "bridge.errors",
-    "Progress": "skygossip.runner",
+    "Progress": "skygossip.session",
     "Reproduction": "skygossip.papers.reproducing",
     "Result": "skygossip.result",
     "RunError": "bridge.errors",
@@ -57,6 +59,7 @@ _HOMES = {
     "load_trace": "skygossip.trace_loading",
     "replay": "skygossip.replaying",
     "reproduce": "skygossip.papers.reproducing",
+    "resume": "skygossip.runner",
     "run": "skygossip.runner",
     "sweep": "skygossip.studies.sweeping",
     "write_report": "skygossip.report.exporting",

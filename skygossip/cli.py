@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +10,8 @@ import typer
 
 import skygossip
 from bridge.errors import InputError, RunError
-from skygossip import trace_commands
+from skygossip import serve_commands, trace_commands
+from skygossip.options import Changes, Out, Overwrite, Source, overrides, watch
 from skygossip.papers.command import reproduce
 from skygossip.presets import PRESETS, STUDY_PRESETS
 from skygossip.report.command import report
@@ -27,33 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(trace_commands.app, name="trace")
-
-Source = Annotated[
-    str,
-    typer.Argument(metavar="SCENARIO", help=f"A TOML file, or a preset: {', '.join(PRESETS)}."),
-]
-Changes = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Changes a key. VALUE is TOML, or bare text."),
-]
-Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The run folder. A new one in runs/ if not set.")
-]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replaces a result that is in DIR.")]
-
-
-def _overrides(changes: list[str] | None) -> dict[str, object]:
-    from skygossip.loading import parse_override
-
-    return dict(map(parse_override, changes or []))
-
-
-def _watch(start: "Callable[..., skygossip.Result]") -> None:
-    from skygossip.terminal import closing_summary, progress_bar
-
-    with progress_bar() as progress:
-        result = start(progress=progress)
-    print(closing_summary(result))
+app.add_typer(serve_commands.app, name="serve")
 
 
 @app.command()
@@ -67,8 +41,19 @@ def run(
     overwrite: Overwrite = False,
 ) -> None:
     """Runs a scenario and writes a run folder."""
-    scenario = skygossip.Scenario.load(source, _overrides(changes))
-    _watch(partial(skygossip.run, scenario, out, network_only=network_only, overwrite=overwrite))
+    scenario = skygossip.Scenario.load(source, overrides(changes))
+    watch(partial(skygossip.run, scenario, out, network_only=network_only, overwrite=overwrite))
+
+
+@app.command()
+def resume(
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The folder of a run that stopped.")
+    ],
+    changes: Changes = None,
+) -> None:
+    """Finishes an interrupted run, from its last checkpoint."""
+    watch(partial(skygossip.resume, folder, overrides(changes)))
 
 
 @app.command()
@@ -79,7 +64,7 @@ def replay(
     overwrite: Overwrite = False,
 ) -> None:
     """Trains again on a recorded network, with other learning settings."""
-    _watch(partial(skygossip.replay, recording, _overrides(changes), out, overwrite=overwrite))
+    watch(partial(skygossip.replay, recording, overrides(changes), out, overwrite=overwrite))
 
 
 app.command()(sweep)
@@ -90,7 +75,7 @@ app.command()(reproduce)
 @app.command()
 def check(source: Source = "quickstart", changes: Changes = None) -> None:
     """Validates a scenario, says whether its model fits a contact, and estimates its cost."""
-    print(skygossip.check(skygossip.Scenario.load(source, _overrides(changes))))
+    print(skygossip.check(skygossip.Scenario.load(source, overrides(changes))))
 
 
 @app.command()

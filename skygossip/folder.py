@@ -5,6 +5,7 @@ import datetime
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,8 @@ from bridge.errors import InputError
 
 FORMAT_VERSION = 1
 SCENARIO, SUMMARY, MODELS, PCAP = "scenario.toml", "summary.json", "models", "pcap"
-REPORT = "report.html"
+REPORT, CHECKPOINT = "report.html", "checkpoint.zip"
+LOCK, DRAFT = ".lock", ".draft"
 
 TABLES = {
     "rounds": "round,time_s,uav,accessible,loss,accuracy,present",
@@ -36,9 +38,13 @@ TABLES = {
     "outages": "uav,start_s,end_s",
     "shards": "uav,label,samples",
 }
+OUT_OF_DATE_ON_RESUME = (
+    *(REPORT, f".{CHECKPOINT}"),
+    *(f"{MODELS}/uav-*.safetensors", f"{MODELS}/.uav-*.safetensors"),
+)
 WRITTEN_BY_A_RUN = (
-    *(SUMMARY, SCENARIO, REPORT, *(f"{table}.csv" for table in TABLES)),
-    *(f"{MODELS}/uav-*.safetensors", f"{PCAP}/uav-*.pcap"),
+    *(CHECKPOINT, f"{PCAP}/uav-*.pcap", *OUT_OF_DATE_ON_RESUME),
+    *(f"{table}.csv" for table in TABLES),
 )
 
 
@@ -52,7 +58,7 @@ def choose(out: str | os.PathLike[str] | None, *, overwrite: bool) -> Path:
         return Path("runs", f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}")
     try:
         folder = Path(out).expanduser()
-        if not folder.exists() or not any(folder.iterdir()):
+        if not folder.exists() or all(one.name in (LOCK, DRAFT) for one in folder.iterdir()):
             return folder
     except (OSError, RuntimeError) as error:
         raise InputError(f"{out}: can't be the run's folder: {error}") from None
@@ -64,24 +70,48 @@ def choose(out: str | os.PathLike[str] | None, *, overwrite: bool) -> Path:
 
 
 @contextlib.contextmanager
-def claim(folder: Path, scenario_toml: str, *, overwrite: bool) -> Iterator[None]:
+def hold(folder: Path) -> Iterator[None]:
     """Makes the folder this run's for the block. Of two runs that try at once, one is refused."""
-    lock = FileLock(folder / ".lock", blocking=False)
     with contextlib.ExitStack() as held:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            held.enter_context(lock)
-            held.callback(_remove_lock_file, folder / ".lock")
-            for pattern in WRITTEN_BY_A_RUN if overwrite else ():
-                for path in folder.glob(pattern):
-                    path.unlink()
-            with (folder / SCENARIO).open("x", encoding="utf-8") as file:
-                file.write(scenario_toml)
+            held.enter_context(FileLock(folder / LOCK, blocking=False))
+            held.callback(_remove_lock_file, folder / LOCK)
         except Timeout:
             raise InputError(f"{folder}: another run is writing to this folder") from None
         except OSError as error:
             raise InputError(f"{folder}: can't be the run's folder: {error}") from None
         yield
+
+
+@contextlib.contextmanager
+def draft_in(folder: Path) -> Iterator[Path]:
+    draft = folder / DRAFT
+    shutil.rmtree(draft, ignore_errors=True)  # Of a run that was killed.
+    draft.mkdir()
+    try:
+        yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def publish(draft: Path, folder: Path, *, is_resumed: bool) -> None:
+    """Makes the folder that of the draft's run. Its tables are the caller's to move."""
+    if not is_resumed:
+        (folder / CHECKPOINT).unlink(missing_ok=True)  # First, as it would pass for this run's.
+    for name in (SUMMARY, SCENARIO):
+        (draft / name).replace(folder / name)
+    for pattern in OUT_OF_DATE_ON_RESUME if is_resumed else WRITTEN_BY_A_RUN:
+        for path in folder.glob(pattern):
+            path.unlink()
+
+
+def make_durable(folder: Path) -> None:
+    """A checkpoint is dropped only once what replaces it is on the disk."""
+    if (folder / CHECKPOINT).exists():
+        for path in (path for pattern in WRITTEN_BY_A_RUN for path in folder.glob(pattern)):
+            with path.open("ab") as file:
+                os.fsync(file.fileno())
 
 
 def _remove_lock_file(path: Path) -> None:
@@ -97,5 +127,8 @@ def write_summary(folder: Path, summary: dict[str, Any]) -> None:
 def replace_file(path: Path, content: bytes) -> None:
     """A reader sees the old file or the new one, never a part."""
     draft = path.with_name(f".{path.name}")
-    draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ import math
 import statistics
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,6 @@ import numpy as np
 
 from bridge.messages import TransferEnded
 from bridge.units import to_ns, to_s
-from gl_agent.host import Execute
 from gl_agent.mission import Mission
 from gl_agent.tasks import Task
 from ns3_scenarios.energy.supply import capacities_j
@@ -167,7 +167,7 @@ def _ns3_s(scenario: Scenario, rounds: int, counts: Counter[str]) -> float:
 
 
 def _try_rounds(
-    scenario: Scenario, mission: Mission, execute: Execute
+    scenario: Scenario, mission: Mission, execute: Callable[[list[Task]], None]
 ) -> tuple[int, float, Counter[str]]:
     """Whole rounds for a moment: how many, their wall time, and their transfers and bytes."""
     if scenario.network.engine == "ns3":

@@ -13,10 +13,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from bridge.cache import cache_folder
 from bridge.plugins import installed, names_a_file
 from gl_agent.learner.data.images import images_under
-from gl_agent.learner.data.public import find_stored
+from gl_agent.learner.data.public import STORED, find_stored
 from gl_agent.learner.settings import BUILT_IN
 from gl_agent.settings import BUILT_IN as BUILT_IN_GOSSIP
 from gl_agent.settings import ENTRY_POINTS
@@ -25,6 +27,8 @@ from skygossip.scenario import Scenario
 
 DATA_KEYS = ("mobility.files", "train.dataset", "train.data_dir")
 CODE_KEYS = ("train.model", "gossip.protocol", "gossip.peers", "gossip.codec", "network.ns3_hook")
+FILE_KEYS = (*DATA_KEYS, *CODE_KEYS)
+OF_THE_MACHINE = ("run.", "train.device", "train.threads", "train.data_dir")
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / name for name in ("bridge", "gl_agent", "ns3_scenarios", "skygossip")]
 DECIDE_NO_RESULT = [
@@ -60,29 +64,76 @@ def user_code(scenario: Scenario) -> list[str]:
 
 def named_files(scenario: Scenario) -> list[Path]:
     """Its traces, data and code, and the files beside that code which it imports."""
-    train = scenario.train
-    files = list(map(Path, scenario.mobility.files or ()))
-    if train.dataset not in BUILT_IN["dataset"]:
-        dataset = Path(train.dataset)
-        files += images_under(dataset) if dataset.is_dir() else [dataset]
-    elif train.data_dir and train.dataset != "digits":
-        files += find_stored(train.dataset, Path(train.data_dir))
-    for spec in filter(names_a_file, user_code(scenario)):
-        is_hook = spec == scenario.network.ns3_hook
-        files += _with_imports(Path(spec.rpartition(":")[0]), "" if is_hook else ".safetensors")
-    return list(dict.fromkeys(files))
+    return list(dict.fromkeys(file for key in FILE_KEYS for file in _files_of(scenario, key)))
 
 
 def installed_files(scenario: Scenario) -> Iterator[Path]:
     """The source of the packages that provide its entry points."""
-    for key, group in ENTRY_POINTS.items():
-        name = getattr(scenario.gossip, key)
-        if name in (None, *BUILT_IN_GOSSIP[key]) or names_a_file(name):
-            continue
-        if spec := importlib.util.find_spec(installed(group)[name].module.partition(".")[0]):
-            for folder in spec.submodule_search_locations or ():
-                yield from sorted(Path(folder).rglob("*.py"))
-            yield from map(Path, filter(None, [spec.origin]))
+    return (file for key in ENTRY_POINTS for file in _installed_for(scenario, key))
+
+
+def fingerprint(scenario: Scenario) -> dict[str, str]:
+    """All that decides a run's result, by setting, wherever the files lie."""
+    return settings_of(scenario) | contents_of(scenario)
+
+
+def settings_of(scenario: Scenario) -> dict[str, str]:
+    keys = (key for key in schema.all_values() if not key.startswith(OF_THE_MACHINE))
+    values = with_paths(
+        {key: schema.value_at(scenario, key) for key in keys}, lambda _: Path("file")
+    )
+    return {key: msgspec.json.encode(value).decode() for key, value in values.items()}
+
+
+def contents_of(scenario: Scenario) -> dict[str, str]:
+    """A digest of the files behind each setting that has any."""
+    files = {key: _files_of(scenario, key) for key in FILE_KEYS}
+    for key in ENTRY_POINTS:
+        files[f"gossip.{key}"] += _installed_for(scenario, key)
+    return {f"{key} (contents)": _digest_of_all(key, own) for key, own in files.items() if own}
+
+
+def difference(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str | None:
+    """Between fingerprints, in words. A public data set is the same with or without a data_dir."""
+    for key in (key for key in ours if theirs.get(key, ours[key]) != ours[key]):
+        if (setting := key.removesuffix(" (contents)")) != key:
+            return f"the files of {setting} are not the same"
+        return f"{key} is {theirs[key]}, not {ours[key]}"
+    return None
+
+
+def _files_of(scenario: Scenario, key: str) -> list[Path]:
+    train, value = scenario.train, schema.value_at(scenario, key)
+    if key == "mobility.files":
+        return list(map(Path, scenario.mobility.files or ()))
+    if key == "train.dataset" and train.dataset not in BUILT_IN["dataset"]:
+        dataset = Path(train.dataset)
+        return list(images_under(dataset)) if dataset.is_dir() else [dataset]
+    if key == "train.data_dir" and train.data_dir and train.dataset in STORED:
+        return find_stored(train.dataset, Path(train.data_dir))
+    if key in CODE_KEYS and isinstance(value, str) and names_a_file(value):
+        ending = "" if key == "network.ns3_hook" else ".safetensors"
+        return _with_imports(Path(value.rpartition(":")[0]), ending)
+    return []
+
+
+def _installed_for(scenario: Scenario, key: str) -> Iterator[Path]:
+    name = getattr(scenario.gossip, key)
+    if name in (None, *BUILT_IN_GOSSIP[key]) or names_a_file(name):
+        return
+    # The network's host need not have it.
+    entry = installed(ENTRY_POINTS[key]).get(name)
+    if entry and (spec := importlib.util.find_spec(entry.module.partition(".")[0])):
+        for folder in spec.submodule_search_locations or ():
+            yield from sorted(Path(folder).rglob("*.py"))
+        yield from map(Path, filter(None, [spec.origin]))
+
+
+def _digest_of_all(key: str, files: list[Path]) -> str:
+    """With their names where those count: an image's gives its class, and a log's its UAV."""
+    top = os.path.commonpath(files)
+    names = [file.relative_to(top).as_posix() if key in DATA_KEYS else "" for file in files]
+    return hashlib.sha256(repr([names, list(map(digest_of, files))]).encode()).hexdigest()
 
 
 def _with_imports(first: Path, ending: str) -> list[Path]:

@@ -4,16 +4,17 @@ import contextlib
 import statistics
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from bridge.clock import EventDigest, Tick
 from bridge.messages import Broadcast, Contact, Looked, Send, Switch, TransferEnded
 from bridge.units import SECOND_NS, to_s
-from gl_agent.backlog import Scores
-from gl_agent.host import Round
-from gl_agent.mission import Mission
+from gl_agent.host import RoundLog
+from gl_agent.scores import Scores
 from gl_agent.spread import Spread
+from gl_agent.tasks import Workload
 from ns3_scenarios.energy.supply import Supply
 from ns3_scenarios.traces.writing import write_trajectories
 from ns3_scenarios.world import World
@@ -38,20 +39,21 @@ class Recorder:
         folder: Path,
         files: contextlib.ExitStack,
         world: World,
-        mission: Mission,
+        workload: Workload,
         supply: Supply,
     ) -> None:
-        self._folder, self._world, self._mission = folder, world, mission
+        self._folder, self._world, self._workload = folder, world, workload
         self._names = node_names(world.flights.names, has_station=world.plan.has_station)
         self._tables = {
             name: Table(folder, name, files, self._names)
             for name in TABLES
             if name != "trajectories"
         }
-        self._accounts = Accounts(supply, self._tables, mission.uavs, mission.round_ns)
-        self._digest = EventDigest()
+        self._accounts = Accounts(supply, self._tables, world.plan.flying, world.plan.round_ns)
+        self.digest = EventDigest()
+        """For the clock to feed."""
         self._on_air: dict[int, tuple[int, Send, str, int]] = {}
-        self._round_ns = mission.round_ns
+        self._round_ns = world.plan.round_ns
         self._traffic = defaultdict[int, Traffic](Traffic)
         self._contacts_up: dict[tuple[int, int], int] = {}
         self._outcomes: Counter[str] = Counter()
@@ -64,7 +66,7 @@ class Recorder:
 
     def take_off(self) -> None:
         """Writes what is known before the first round."""
-        world, workload = self._world, self._mission.workload
+        world, workload = self._world, self._workload
         with (self._folder / "trajectories.csv").open("xb") as file:
             write_trajectories(world.flights, file)
         self._tables["outages"].add(
@@ -80,9 +82,13 @@ class Recorder:
         )
         self._flush()
 
+    def move_to(self, folder: Path) -> None:
+        (self._folder / "trajectories.csv").replace(folder / "trajectories.csv")
+        for table in self._tables.values():
+            table.move_to(folder)
+
     def tick(self, tick: Tick) -> None:
         self.now_ns = tick.now_ns
-        self._digest.add(tick.events)
         contacts, transfers = [], []
         for event in tick.events:
             if isinstance(event, TransferEnded):
@@ -115,7 +121,7 @@ class Recorder:
         self._traffic[tick.now_ns // self._round_ns + 1].sent_bytes += sent_bytes
         self._sent_bytes += sent_bytes
 
-    def round(self, closed: Round) -> None:
+    def round(self, closed: RoundLog) -> None:
         self._skipped_sends, traffic = closed.skipped_sends, self._traffic[closed.number]
         self._tables["merges"].add(
             (
@@ -125,7 +131,7 @@ class Recorder:
                 one.weight,
                 one.staleness_ns / SECOND_NS,
             )
-            for one in closed.merges
+            for one in sorted(closed.merges, key=attrgetter("time_ns", "uav"))
         )
         if closed.merges:
             traffic.merged_bytes = sum([one.new_bytes for one in closed.merges])
@@ -136,7 +142,7 @@ class Recorder:
     def scores(self, scores: Scores) -> None:
         self._tables["rounds"].add(
             (scores.round, to_s(time_ns), uav, int(accessible), loss, accuracy, int(present))
-            for uav, (time_ns, accessible, loss, accuracy, present) in enumerate(scores.by_uav)
+            for uav, time_ns, accessible, loss, accuracy, present in scores.by_uav
         )
         traffic = self._traffic.pop(scores.round)
         self._spread, accessible = scores.spread, sum(one.accessible for one in scores.by_uav)
@@ -174,7 +180,7 @@ class Recorder:
     def totals(self) -> dict[str, Any]:
         rounds = self.rounds_done
         return {
-            "events_digest": self._digest.hexdigest(),
+            "events_digest": self.digest.hexdigest(),
             "rounds": rounds,
             "simulated_s": to_s(self.now_ns),
             "models_ready_s": to_s(self._models_ready_ns),

@@ -13,8 +13,9 @@ from skygossip import folder as layout
 from skygossip import schema
 from skygossip.recordings import recording_of
 from skygossip.result import Result
-from skygossip.runner import Progress, Session, open_learner
+from skygossip.runner import open_learner, own_host
 from skygossip.scenario import Scenario
+from skygossip.session import Progress, Session
 from skygossip.simulation import kit_of, mission_of, play, supply_of
 
 DECIDE_THE_WORLD = ("seed", "uavs", "mobility.", "network.", "outage.", "gossip.round")
@@ -48,8 +49,8 @@ def replay(
         raise InputError(f"gossip: a change to the ground station, {REFUSAL}.")
     world = World(scenario.world_plan())
     kit, learner = kit_of(scenario, world), open_learner(scenario)
-    session = Session(scenario, kit, world, learner, folder, started)
-    network = rehearsed(original, scenario, world, session.workload)
+    session = Session(scenario, world, own_host(scenario, kit, learner), folder, started)
+    network = rehearsed(original, scenario, world, learner.workload)
     return session.run(network, overwrite=overwrite, progress=progress)
 
 

@@ -131,7 +131,8 @@ class Result:
         raise InputError(f"{self.folder} holds no model of UAV {uav}")
 
     def _table(self, name: str) -> "pd.DataFrame":
-        return read_table(self.folder, name, self.summary["names"])
+        is_complete = self.summary["status"] == "complete"
+        return read_table(self.folder, name, self.summary["names"], is_complete=is_complete)
 
 
 def load(folder: str | os.PathLike[str]) -> "Result | StudyResult":

@@ -33,6 +33,12 @@ class RunSettings(Settings):
         le=1e6,
         description="Wall time without progress after which the network or learner counts as hung.",
     )
+    checkpoint_s: float = Field(
+        300.0,
+        ge=0,
+        le=1e9,
+        description="The most wall time between checkpoints, which are taken as a round ends.",
+    )
 
 
 class Scenario(Settings):

@@ -1,6 +1,7 @@
 """Puts a scenario's agents and a network on the clock."""
 
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
@@ -9,17 +10,22 @@ from bridge.errors import InputError
 from bridge.figures import Figure
 from bridge.messages import Network
 from bridge.plugins import explain
-from gl_agent.host import AgentHost, Execute, Round
+from gl_agent.host import AgentHost, Round
 from gl_agent.kit import Kit
 from gl_agent.mission import Mission
-from gl_agent.tasks import Workload
+from gl_agent.tasks import Task, Workload
 from ns3_scenarios.energy.airframes import Airframe, FlightEnergy, airframe_figures
 from ns3_scenarios.energy.draws import Draws, draw_figures
 from ns3_scenarios.energy.ledger import Consumers
 from ns3_scenarios.energy.supply import Supply
 from ns3_scenarios.radios import radio_figures, reach_m
 from ns3_scenarios.world import World
+from skygossip.folder import PCAP
 from skygossip.scenario import Scenario
+
+
+def world_of(scenario: Scenario, folder: Path) -> World:
+    return World(scenario.world_plan(str(folder.absolute() / PCAP)))
 
 
 def kit_of(scenario: Scenario, world: World | None = None) -> Kit:
@@ -105,11 +111,11 @@ def play(
     network: Network,
     supply: Supply | None = None,
     on_round: Callable[[Round], None] = lambda _: None,
-    execute: Execute | None = None,
+    execute: Callable[[list[Task]], None] | None = None,
 ) -> Iterator[Tick]:
-    """No tensor is touched unless `on_round` has the round's tasks executed.
+    """A run with no folder. No tensor is touched unless `on_round` has the round's tasks executed.
 
     Without a supply nothing is spent, and no UAV leaves.
     """
-    host = AgentHost(mission, on_round, execute)
+    host = AgentHost(mission, on_round, execute and (lambda pause: execute(pause.tasks)))
     return ticks(network, supply.carrying(host) if supply else host, mission.end_ns)

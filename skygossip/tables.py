@@ -1,6 +1,7 @@
 """A run's CSV files, written and read. Within a run UAVs are numbers; here they get their names."""
 
 import contextlib
+import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,7 +47,9 @@ class Table:
     def __init__(
         self, folder: Path, name: str, files: contextlib.ExitStack, names: Sequence[str] | None
     ) -> None:
-        self._file = files.enter_context((folder / f"{name}.csv").open("xb"))
+        self._path = folder / f"{name}.csv"
+        self._file = self._path.open("xb")
+        files.callback(lambda: self._file.close())
         self._file.write(f"{TABLES[name]}\n".encode())
         self._encoder = msgspec.json.Encoder()
         self._cells = {b"%d" % node: as_cell(one).encode() for node, one in enumerate(names or ())}
@@ -61,6 +64,11 @@ class Table:
     def flush(self) -> None:
         self._file.flush()
 
+    def move_to(self, folder: Path) -> None:
+        self._file.close()  # Windows moves no open file.
+        self._path = self._path.replace(folder / self._path.name)
+        self._file = self._path.open("ab")
+
     def _with_names(self, line: bytes) -> bytes:
         cells = line.split(b",")
         for at in self._named:
@@ -68,7 +76,18 @@ class Table:
         return b",".join(cells) + b"\n"
 
 
-def read_table(folder: Path, name: str, names: Sequence[str] | None) -> "pd.DataFrame":
+def whole_lines(folder: Path, name: str, *, is_complete: bool) -> bytes:
+    """A kill or a full disk can cut a table's last line short, or come before its first."""
+    path = folder / f"{name}.csv"
+    if is_complete:
+        return path.read_bytes()
+    text = path.read_bytes() if path.exists() else b""
+    return text[: text.rfind(b"\n") + 1] or f"{TABLES[name]}\n".encode()
+
+
+def read_table(
+    folder: Path, name: str, names: Sequence[str] | None, *, is_complete: bool
+) -> "pd.DataFrame":
     import pandas as pd
 
     path, columns = folder / f"{name}.csv", TABLES[name].split(",")
@@ -79,7 +98,8 @@ def read_table(folder: Path, name: str, names: Sequence[str] | None) -> "pd.Data
     if are_text:
         types |= dict.fromkeys(NODES, "str")
     try:
-        table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
+        text = path if is_complete else io.BytesIO(whole_lines(folder, name, is_complete=False))
+        table = pd.read_csv(text, dtype=types, keep_default_na=False, na_values=[""])
         if missing := [column for column in columns if column not in table]:
             raise ValueError(f"it has no column {missing[0]}")
     except (OSError, ValueError) as error:

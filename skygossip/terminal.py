@@ -1,6 +1,7 @@
 """What a run shows in the terminal: the progress bar and the closing summary."""
 
 import contextlib
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,7 +11,7 @@ from rich.console import Console
 
 from skygossip.folder import REPORT
 from skygossip.result import Result
-from skygossip.runner import Progress
+from skygossip.session import Progress
 from skygossip.wording import CAUSES, amount, headline
 
 
@@ -45,6 +46,7 @@ def progress_bar() -> Iterator[Callable[[Progress], None]]:
     except BaseException:
         for now in latest:
             console.out(f"Stopped. {now.rounds_done} finished rounds are kept in {now.folder}")
+            console.out(f"To go on: skygossip resume {shlex.quote(str(now.folder))}")
         raise
 
 

@@ -103,8 +103,8 @@ class Learner:
         arrays = {key: tensor.numpy() for key, tensor in self.state_dict(version).items()}
         return safetensors.numpy.save(arrays)
 
-    def pack(self, version: Version) -> bytes:
-        return packing.pack(version.state)
+    def pack(self, state: State) -> bytes:
+        return packing.pack(state)
 
     def unpack(self, packed: bytes, accuracy: float | None) -> State:
         return packing.unpack(packed, self._device, accuracy)

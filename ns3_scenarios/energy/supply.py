@@ -1,12 +1,11 @@
 """Stands between the clock and the agents: keeps the ledger, and takes UAVs out and back in."""
 
 import heapq
-from collections.abc import Callable
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from bridge.clock import Agents
+from bridge.clock import Agents, Crew
 from bridge.messages import Command, Event, Meter, Metered, Network, Switch
 from bridge.units import NEVER_NS, to_ns
 from ns3_scenarios.energy.ledger import Consumers, Ledger, Spent
@@ -21,16 +20,6 @@ RESOLUTION_NS = 1000
 
 def capacities_j(energy: EnergySettings, uavs: int) -> Floats:
     return np.resize(np.array(energy.battery_wh or np.inf, float) * JOULES_PER_WH, uavs)
-
-
-class Crew(Agents, Protocol):
-    def worked_ns(self, uavs: list[int], now_ns: int) -> list[int]:
-        """How long each board has computed so far."""
-
-    def set_present(self, uav: int, present: bool) -> None:
-        """From the next step on."""
-
-    def fit_gauge(self, charge: Callable[[int], float]) -> None: ...
 
 
 class Statement(NamedTuple):

@@ -18,6 +18,7 @@ from bridge.errors import InputError
 from bridge.messages import Outcome
 from bridge.units import NEVER_NS, SECOND_NS
 from ns3_scenarios.flights import Floats, Ints
+from skygossip.tables import whole_lines
 
 if TYPE_CHECKING:
     from skygossip.result import Result
@@ -211,9 +212,7 @@ class Records:
     def _read(self, name: str, wanted: str) -> Columns:
         path, names = self.folder / f"{name}.csv", wanted.split()
         try:
-            text = path.read_bytes()
-            if self.summary["status"] != "complete":
-                text = text[: text.rfind(b"\n") + 1]  # A kill can cut the last line short.
+            text = whole_lines(self.folder, name, is_complete=self.summary["status"] == "complete")
             file = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig", newline="")
             header = next(csv.reader(file), names)
             if missing := [one for one in names if one not in header]:

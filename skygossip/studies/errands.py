@@ -19,13 +19,13 @@ from gl_agent.learner.learner import Learner
 from gl_agent.learner.survey import survey
 from ns3_scenarios.launch import launch
 from ns3_scenarios.world import World
-from skygossip import folder as layout
 from skygossip import inputs
 from skygossip.replaying import rehearsed
 from skygossip.result import Result
-from skygossip.runner import Progress, Session, open_learner, usable_cores
+from skygossip.runner import open_learner, own_host, usable_cores
 from skygossip.scenario import Scenario
-from skygossip.simulation import kit_of
+from skygossip.session import Progress, Session
+from skygossip.simulation import kit_of, world_of
 from skygossip.studies import mirror
 from skygossip.studies.jobs import Job, Outcome
 
@@ -75,7 +75,7 @@ class Errand:
 
     def _work(self, scenario: Scenario, as_written: Scenario) -> Outcome:
         job, folder = self._job, Path(self._job.out or "")
-        world = World(scenario.world_plan(str(folder / layout.PCAP)))
+        world = world_of(scenario, folder)
         kit = kit_of(scenario, world)
         if job.only_load:
             if not scenario.train.problem:
@@ -83,7 +83,8 @@ class Errand:
                 survey(scenario.train.model, dataset.shape, dataset.classes)
             return Outcome()
         self._learner = learner = open_learner(scenario, cores_taken=usable_cores() - job.threads)
-        session = Session(scenario, kit, world, learner, folder, self._started, as_written)
+        host = own_host(scenario, kit, learner)
+        session = Session(scenario, world, host, folder, self._started, as_written)
         if job.out is None:
             if scenario.network.ns3_hook:
                 with launch(World(scenario.world_plan())) as network:
@@ -93,7 +94,7 @@ class Errand:
         recorded = None
         if job.recording:
             with contextlib.suppress(InputError):  # Its traffic would differ.
-                recorded = rehearsed(Result(job.recording), scenario, world, session.workload)
+                recorded = rehearsed(Result(job.recording), scenario, world, learner.workload)
         if recorded:
             session.run(recorded, overwrite=False, progress=self._note)
             return Outcome(replayed=True)

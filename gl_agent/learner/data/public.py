@@ -24,7 +24,7 @@ _IDX = tuple(
     for content in ("images-idx3", "labels-idx1")
 )
 _BATCHES = (*(f"data_batch_{number}" for number in range(1, 6)), "test_batch")
-_STORED = {  # torchvision's class, its subfolder and the files
+STORED = {  # torchvision's class, its subfolder and the files
     "mnist": ("MNIST", "MNIST/raw", _IDX),
     "fashion-mnist": ("FashionMNIST", "FashionMNIST/raw", _IDX),
     "cifar10": ("CIFAR10", "cifar-10-batches-py", _BATCHES),
@@ -59,7 +59,7 @@ def stored(name: str, data_dir: str | None) -> Source:
 
 def find_stored(name: str, root: Path) -> list[Path]:
     """The set's files, or none unless all are there."""
-    _, subfolder, names = _STORED[name]
+    _, subfolder, names = STORED[name]
     for folder in (root / subfolder, root):
         spellings = [(folder / file, folder / f"{file}.gz") for file in names]
         files = [next(filter(Path.is_file, pair), None) for pair in spellings]
@@ -69,7 +69,7 @@ def find_stored(name: str, root: Path) -> list[Path]:
 
 
 def _where_to_put(name: str, root: object) -> str:
-    _, subfolder, names = _STORED[name]
+    _, subfolder, names = STORED[name]
     return (
         f"Put {', '.join(names)} (gzipped or not) into {root} or its subfolder {subfolder}, "
         "or set train.data_dir to a folder that holds them."
@@ -97,7 +97,7 @@ def _download(name: str, root: Path) -> None:
 
     import torchvision.datasets
 
-    reader, subfolder, _ = _STORED[name]
+    reader, subfolder, _ = STORED[name]
     # An interrupted download must not leave files that look whole.
     with tempfile.TemporaryDirectory(dir=root) as scratch:
         getattr(torchvision.datasets, reader)(scratch, download=True)

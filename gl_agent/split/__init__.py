@@ -1,0 +1,1 @@
+"""Agents on hosts of their own, apart from the clock and the network."""

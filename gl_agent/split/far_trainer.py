@@ -1,0 +1,90 @@
+"""A host's trainer, on a thread of its own, doing what the network's process orders."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from gl_agent.mission import Mission
+from gl_agent.split import messages as m
+from gl_agent.tasks import Fetch
+from gl_agent.trainer import UNNEEDED, Kept, Trainer
+
+if TYPE_CHECKING:
+    from gl_agent.learner.learner import Learner
+
+
+class FarTrainer(Trainer):
+    def __init__(self, learner: "Learner", mission: Mission, post: Callable[[bytes], None]) -> None:
+        super().__init__(learner, mission)
+        self._post = post
+        self.orders: queue.SimpleQueue[m.LearnerOrder | None] = queue.SimpleQueue()
+        self.tensors: queue.SimpleQueue[m.Tensors | None] = queue.SimpleQueue()
+        self.failure: BaseException | None = None
+        self._thread = threading.Thread(target=self._work, name="learner", daemon=True)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self.cancel()
+        self.orders.put(None)
+        self.tensors.put(None)
+        self._thread.join(timeout=10)  # A hung model never returns.
+
+    def execute_stage(self, stage: list[Any]) -> None:
+        if isinstance(stage[0], Fetch):
+            self._fetch(stage)
+        else:
+            super().execute_stage(stage)
+            self._post(b"")  # Another host may be waiting for what this stage made.
+
+    def _fetch(self, tasks: list[Fetch]) -> None:
+        awaited = {task.transfer: task.result for task in tasks}
+        for task in tasks:
+            self._say(m.AskTensors(task.transfer, task.uav))
+        tasks.clear()
+        while awaited:
+            if (reply := self.tensors.get()) is None:
+                raise EOFError
+            state = self.learner.unpack(reply.packed, None) if reply.packed else UNNEEDED
+            awaited.pop(reply.transfer).state = state
+            self._post(b"")  # Or for this one, which was passed on.
+
+    def _work(self) -> None:
+        try:
+            while True:
+                self._say(self._obey(self._next_order()))
+        except BaseException as error:
+            self.failure = error
+
+    def _obey(self, order: m.LearnerOrder) -> m.LearnerReply:
+        match order:
+            case m.Learn():
+                return m.Learned(*self.learn())
+            case m.Skip(awaited):
+                self.skip(awaited)
+            case m.Restore():
+                self.restore(self._shelf)
+            case m.Give("kept"):
+                self._stream(map(m.Shelved, self.kept()))
+            case m.Give("models"):
+                self._stream(m.Model(*file) for file in self.model_files())
+        return m.Done()
+
+    def _stream(self, items: Iterable[m.LearnerReply]) -> None:
+        for item in items:
+            self._say(item)
+            self._next_order()
+
+    def _shelf(self, keys: Iterable[int]) -> Iterator[Kept]:
+        self._say(m.Wanted(list(keys)))
+        while isinstance(order := self._next_order(), m.Shelved):
+            self._say(m.More())
+            yield order.kept
+
+    def _next_order(self) -> m.LearnerOrder:
+        if (order := self.orders.get()) is None:
+            raise EOFError
+        return order
+
+    def _say(self, message: m.ToNetwork) -> None:
+        self._post(m.encode(message))
