@@ -1,5 +1,6 @@
 """Table III and Fig. 4 of the first paper: on its free links, and then over a radio."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -78,6 +79,7 @@ def _measured(
             for result in study.runs(arm_on(row.name, engine)):
                 rounds, summary = result.rounds, result.summary
                 last = rounds[rounds["round"] == summary["rounds"]]
+                curve = rounds.groupby("round").accuracy.mean().dropna()
                 distances = result.swarm.filter(regex="(consensus|accessible)_distance").mean()
                 yield {
                     "row": number,
@@ -88,6 +90,8 @@ def _measured(
                     "seed": result.scenario.seed,
                     "accuracy": last.accuracy.mean(),
                     "accuracy_sd": last.accuracy.std(),
+                    "fall_from_peak": curve.max() - curve.iloc[-1],
+                    "jitter": curve.iloc[len(curve) // 2 :].diff().std(),
                     **access_of(result),
                     **{str(name): value for name, value in distances.items()},
                     "skipped_sends": summary["skipped_sends"],
@@ -165,6 +169,9 @@ def _curves(study: "StudyResult", rows: dict[int, Row], options: Options) -> Ite
                 for at, series in enumerate(plot.series):
                     colour, series.style = divmod(at, len(options.engines))
                     series.colour = charts.COLOURS[colour]
+                if quantity == "accuracy":  # The first rounds' rise would hide the differences.
+                    least = min(one.y[len(one.y) // 5 :].min() for one in plot.series)
+                    plot.y = Axis("Accuracy", "%", least=math.floor(least))
                 yield plot
 
 
