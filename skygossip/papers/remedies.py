@@ -15,6 +15,8 @@ from skygossip.report.charts import Chart, Difference, Differences
 if TYPE_CHECKING:
     import pandas as pd
 
+    from skygossip.studies.result import StudyResult
+
 HARDEST = {"train.alpha": 1, "outage.probability": 0.1, "outage.rate": 0.2}
 """Table III's most skewed data, with its longest outages."""
 PLAIN = "No remedy"
@@ -55,18 +57,25 @@ def run(options: swarm.Learning, bench: Bench) -> Findings:
         f"{engine} {swarm.shown(100 * levels.get_group(arm_on(PLAIN, engine)))}"
         for engine in options.engines
     )
-    claims = [Claim(f"{PLAIN}, accuracy in %", "not tested", plain), *_claims(accuracy)]
+    claims = [Claim(f"{PLAIN}, accuracy in %", "not tested", plain), *_claims(accuracy, study)]
     return Findings({"remedies": table}, [_chart(accuracy, options)], claims, NOTE)
 
 
-def _claims(accuracy: "pd.DataFrame") -> Iterator[Claim]:
+def _claims(accuracy: "pd.DataFrame", study: "StudyResult") -> Iterator[Claim]:
     from skygossip.studies.digest import with_margin
 
+    joules = study.results.groupby("arm").compute_j.mean()
     for (arm, baseline), rows in accuracy.groupby(["arm", "baseline"], sort=False):
         ours = "; ".join(
             f"{engine} {with_margin(100 * mean, 100 * (high - mean), signed=True)}"
             for engine, mean, high in zip(rows.engine, rows["mean"], rows.high, strict=True)
         )
+        own, other = (
+            sum(joules[arm_on(str(name), engine)] for engine in rows.engine)
+            for name in (arm, baseline)
+        )
+        if abs(own - other) > 0.05 * other:
+            ours += f"; with {own / other:.2f} times the computing"
         if baseline != PLAIN:
             yield Claim(f"{arm}, less its control", "not tested", ours)
         elif arm in CONTROLS.values():

@@ -149,7 +149,7 @@ def _differences(chart: Differences, axes: Axes, figure: Figure) -> Key:
         key.append((axes.plot(one.mean, y, marker, color=one.colour, markersize=3.5)[0], one.name))
     looks: Any = {"transform": axes.get_yaxis_transform(), "fontsize": 7, "parse_math": False}
     for row, label in enumerate(chart.labels):
-        axes.text(0.01, row - 0.22, label, **looks)
+        axes.text(0.01, row - 0.22, label, bbox={"color": "white", "pad": 0.5}, **looks)
     axes.axvline(0, color=charts.SILVER, linewidth=0.8, zorder=0)
     axes.set(xlabel=chart.measure, ylim=(len(rows) - 0.5, -0.65), yticks=[])
     figure.set_figheight(0.6 + 0.36 * len(rows))
