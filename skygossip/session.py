@@ -18,6 +18,7 @@ from gl_agent.checkpoint import Checkpoint
 from gl_agent.host import Round, RoundLog
 from gl_agent.hosts import Hosts
 from gl_agent.scores import Scores, score
+from ns3_scenarios.energy.supply import Supply
 from ns3_scenarios.recorded import RecordedEngine
 from ns3_scenarios.world import World
 from skygossip import folder as layout
@@ -49,7 +50,10 @@ class Earlier(NamedTuple):
 
 @contextlib.contextmanager
 def older_objects_frozen() -> Iterator[None]:
-    """Each full garbage collection would walk all of PyTorch's objects, with every thread held."""
+    """Each full garbage collection would walk all of PyTorch's objects, with every thread held.
+
+    It is also the cheap moment to free the agents, which refer to each other and hold the models.
+    """
     if gc.get_freeze_count():  # A sweep's worker has seen to it.
         yield
         return
@@ -57,6 +61,7 @@ def older_objects_frozen() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.collect()
         gc.unfreeze()
 
 
@@ -101,7 +106,7 @@ class Session:
         self._replayed = isinstance(network, RecordedEngine)
         self._startup_s = time.perf_counter() - self._started
         try:
-            with layout.draft_in(self._folder) as draft:
+            with older_objects_frozen(), layout.draft_in(self._folder) as draft:
                 self._record(network, draft, progress or (lambda _: None))
         except OSError as error:
             raise RunError(f"{self._folder}: could not write the results: {error}") from error
@@ -112,15 +117,14 @@ class Session:
 
     def _record(self, network: Network, draft: Path, progress: Callable[[Progress], None]) -> None:
         files = contextlib.ExitStack()
-        self._supply = supply_of(self._scenario, self._world, network)
-        workload = self._hosts.outfit.workload
-        self._recorder = recorder = Recorder(draft, files, self._world, workload, self._supply)
+        supply = supply_of(self._scenario, self._world, network)
+        recorder = Recorder(draft, files, self._world, self._hosts.outfit.workload, supply)
         ending = {"status": "interrupted"}
         try:
-            with files, older_objects_frozen():
+            with files:
                 recorder.take_off()
                 files.callback(recorder.close_contacts)
-                self._simulate(network, draft, progress)
+                self._simulate(network, supply, recorder, progress)
             layout.make_durable(self._folder)
             ending = {"status": "complete"}
         except Exception as error:
@@ -128,13 +132,17 @@ class Session:
             raise
         finally:
             if self._is_published:
-                layout.write_summary(self._folder, self._summary(ending))
+                layout.write_summary(self._folder, self._summary(recorder, ending))
         (self._folder / layout.CHECKPOINT).unlink(missing_ok=True)
 
     def _simulate(
-        self, network: Network, draft: Path, progress: Callable[[Progress], None]
+        self,
+        network: Network,
+        supply: Supply,
+        recorder: Recorder,
+        progress: Callable[[Progress], None],
     ) -> None:
-        recorder, trainers, settings = self._recorder, self._hosts.trainers, self._scenario.run
+        trainers, settings = self._hosts.trainers, self._scenario.run
         rounds = self._scenario.gossip.rounds
         backlog = trainers and Backlog(
             trainers,
@@ -163,7 +171,7 @@ class Session:
             if not self._is_published and done >= (
                 self._checkpoint.rounds if self._checkpoint else 0
             ):
-                self._publish(draft)
+                self._publish(recorder)
             if self._is_published:
                 now_s = to_s(recorder.now_ns)
                 progress(Progress(self._folder, now_s, done, rounds, recorder.accuracy_mean))
@@ -177,7 +185,7 @@ class Session:
 
         try:
             report()
-            crew = self._supply.carrying(self._hosts.crew(on_round, on_pause))
+            crew = supply.carrying(self._hosts.crew(on_round, on_pause))
             for tick in ticks(network, crew, self._world.plan.duration_ns, recorder.digest):
                 recorder.tick(tick)
                 take_scores(MAX_ROUNDS_BEHIND)
@@ -190,25 +198,26 @@ class Session:
                 self._save_models()
         except BaseException:
             if backlog:
-                self._keep_what_is_finished(backlog)
+                self._keep_what_is_finished(backlog, recorder)
             raise
 
-    def _publish(self, draft: Path) -> None:
+    def _publish(self, recorder: Recorder) -> None:
+        draft = self._folder / layout.DRAFT
         (draft / layout.SCENARIO).write_text(self._as_written.to_toml(), encoding="utf-8")
         # It says "interrupted" until we know better, which stays true after a kill -9.
-        layout.write_summary(draft, self._summary({"status": "interrupted"}))
+        layout.write_summary(draft, self._summary(recorder, {"status": "interrupted"}))
         layout.publish(draft, self._folder, is_resumed=bool(self._resumes))
         self._is_published = True
-        self._recorder.move_to(self._folder)
+        recorder.move_to(self._folder)
 
-    def _keep_what_is_finished(self, backlog: Backlog) -> None:
+    def _keep_what_is_finished(self, backlog: Backlog, recorder: Recorder) -> None:
         backlog.stop()
         if not self._is_published:
             return
         # What stopped the run may stop this too, and is the error to report.
         with contextlib.suppress(OSError, RunError, InputError):
             while backlog.scored:
-                self._recorder.scores(backlog.scored.pop(0))
+                recorder.scores(backlog.scored.pop(0))
             backlog.checkpoint()
             self._save_models()
 
@@ -218,7 +227,7 @@ class Session:
         for uav, content in self._hosts.trainers.model_files():
             layout.replace_file(layout.model_path(self._folder, uav), content)
 
-    def _summary(self, ending: dict[str, str]) -> dict[str, Any]:
+    def _summary(self, recorder: Recorder, ending: dict[str, str]) -> dict[str, Any]:
         scenario, outfit = self._scenario, self._hosts.outfit
         is_open = ending["status"] != "complete"
         return {
@@ -235,7 +244,7 @@ class Session:
             "inputs": self._contents | (inputs.settings_of(scenario) if is_open else {}),
             "uavs": scenario.uavs,
             "model_bytes": outfit.workload.model_bytes,
-            **self._recorder.totals(),
+            **recorder.totals(),
             **self._finished.counters,
             "figures": {name: one._asdict() for name, one in figures_of(scenario).items()},
             "wall_s": round(time.perf_counter() - self._started, 4),

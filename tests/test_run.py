@@ -1,8 +1,10 @@
 """Whole runs, judged by their folders."""
 
+import gc
 import json
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -239,3 +241,18 @@ def test_an_outage_is_named_even_if_the_deadline_comes_before_the_timeout(run, e
 def test_the_end_of_a_run_ends_no_outage(run):
     changes = {"network.engine": "ideal", "outage.probability": 1, "gossip.rounds": 3}
     assert run(changes, network_only=True).contacts.empty
+
+
+def test_a_finished_run_holds_no_models_and_no_threads(run):
+    def alive():
+        states = sum(type(one).__name__ == "State" for one in gc.get_objects())
+        return states, threading.active_count()
+
+    gc.collect()
+    before = alive()
+    gc.disable()
+    try:
+        run({"network.engine": "ideal", "gossip.rounds": 2})
+        assert alive() <= before
+    finally:
+        gc.enable()

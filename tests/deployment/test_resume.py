@@ -104,15 +104,15 @@ def test_a_damaged_checkpoint_is_refused_and_torn_tables_open(tmp_path):
     assert_identical(skygossip.resume(folder), whole)
 
 
-@pytest.mark.parametrize("most_bytes", [30_000, 45_000], ids=["checkpoint", "table"])
-def test_a_full_disk(tmp_path, most_bytes):
-    changes = {"network.engine": "ideal", "gossip.rounds": 60, "run.checkpoint_s": 0}
+@pytest.mark.parametrize("checkpoint_s", [0, 300], ids=["checkpoint", "table"])
+def test_a_full_disk(tmp_path, checkpoint_s):
+    changes = {"network.engine": "ideal", "gossip.rounds": 60, "run.checkpoint_s": checkpoint_s}
     scenario = scenario_of("station", tmp_path, **changes)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def fill(progress):
         if progress.rounds_done:
-            resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, limits[1]))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, limits[1]))
 
     try:
         with pytest.raises(skygossip.RunError, match="could not write the results"):
