@@ -56,12 +56,15 @@ def _docker() -> str:
         raise RunError(
             "its engine does not answer. Start it, and add yourself to the docker group."
         ) from None
-    return f"engine {answer.stdout.strip()}"
+    plug_in = subprocess.run(["docker", "compose", "version"], capture_output=True, check=False)
+    if plug_in.returncode and not shutil.which("docker-compose"):
+        raise RunError("its engine answers, but Compose is missing. Install Docker's plug-in.")
+    return f"engine {answer.stdout.strip()}, with Compose"
 
 
 def examine() -> Iterator[Finding]:
     checks: list[tuple[str, Callable[[], str], bool]] = [
-        ("compiler", toolchain.compiler, True),
+        ("compiler", toolchain.compiler, not toolchain.prebuilt()),
         ("ns-3", _ns3, True),
         ("GPU", _gpu, False),
         ("Docker", _docker, False),

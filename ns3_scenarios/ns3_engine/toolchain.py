@@ -72,21 +72,39 @@ def compile_command(source: Path, output: Path, modules: Sequence[str], *flags: 
     ]
 
 
+def _source_digest() -> str:
+    digest = hashlib.sha256(ns3_version().encode())
+    for path in [*sorted(NATIVE.iterdir()), Path(__file__)]:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def prebuild(root: str) -> None:
+    """For an image, which names `root` in SKYGOSSIP_PREBUILT and then needs no compiler."""
+    folder = Path(root, _source_digest())
+    folder.mkdir()
+    _compile_into(folder)
+
+
+def prebuilt() -> Path | None:
+    """What `prebuild` made, if it was made from this very source."""
+    root = os.environ.get("SKYGOSSIP_PREBUILT")
+    return folder if root and (folder := Path(root, _source_digest())).exists() else None
+
+
 def build_folder() -> Path:
     """Named after everything that the build depends on."""
     identity = subprocess.run([compiler(), "--version"], capture_output=True, check=False).stdout
     # The precompiled header refers to headers by path and checks their times.
     headers = [*sorted(NATIVE.iterdir()), ns3_folder() / "include/ns3/simulator.h"]
     stamps = [(str(path), path.stat().st_mtime_ns) for path in headers]
-    digest = hashlib.sha256(repr((ns3_version(), compiler(), identity, stamps)).encode())
-    for path in [*headers, Path(__file__)]:
-        digest.update(path.read_bytes())
+    digest = hashlib.sha256(repr((_source_digest(), compiler(), identity, stamps)).encode())
     return cache_folder("ns3") / digest.hexdigest()[:16]
 
 
 def build() -> Path:
     """The folder with `LIBRARY` and `HEADER`. It appears whole or not at all."""
-    folder = build_folder()
+    folder = prebuilt() or build_folder()
     if folder.exists():
         return folder
     folder.parent.mkdir(parents=True, exist_ok=True)
