@@ -73,6 +73,30 @@ app.command()(reproduce)
 
 
 @app.command()
+def compose(
+    source: Source = "quickstart",
+    changes: Changes = None,
+    out: Out = None,
+    hosts: Annotated[
+        str, typer.Option(metavar="K", help="How many containers share the agents, or per-uav.")
+    ] = "1",
+    gpu: Annotated[bool, typer.Option("--gpu", help="Gives the agents the GPUs.")] = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Finishes the run in DIR.")] = False,
+    mount: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Also mounts this, read-only.")
+    ] = None,
+    network_image: Annotated[str, typer.Option(metavar="NAME")] = "skygossip-network",
+    agents_image: Annotated[str | None, typer.Option(metavar="NAME")] = None,
+) -> None:
+    """Prints a Compose file that runs a scenario in containers."""
+    from skygossip.containers.compose import Deployment, compose_file
+
+    agents_image = agents_image or ("skygossip-agents-cuda" if gpu else "skygossip-agents")
+    deployment = Deployment(out, resume, hosts, gpu, mount or [], network_image, agents_image)
+    print(compose_file(source, changes or [], deployment), end="")
+
+
+@app.command()
 def check(source: Source = "quickstart", changes: Changes = None) -> None:
     """Validates a scenario, says whether its model fits a contact, and estimates its cost."""
     print(skygossip.check(skygossip.Scenario.load(source, overrides(changes))))

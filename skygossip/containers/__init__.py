@@ -1,0 +1,1 @@
+"""Runs in containers: the Compose file, and what it mounts."""
