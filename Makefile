@@ -3,6 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 
 .PHONY: install run test lint bench bench-gpu validate calibrate docs
+.PHONY: docker-base docker-images docker-run docker-resume test-docker bench-docker
+
+# They reach the recipes as they were typed, through the environment: a $ or a quote is text.
+$(foreach name,OUT SCENARIO SET MOUNT,$(eval override export $(name) := $$(value $(name))))
 
 install: $(INSTALLED)
 
@@ -12,7 +16,7 @@ $(INSTALLED): pyproject.toml
 	touch $@
 
 run: install
-	$(BIN)/skygossip run $(SCENARIO) $(if $(OUT),--out '$(OUT)')
+	$(BIN)/skygossip run $(if $(SCENARIO),"$$SCENARIO") $(if $(OUT),--out "$$OUT")
 
 test: install
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4
@@ -36,3 +40,21 @@ calibrate: install
 
 docs: install
 	$(BIN)/python -m skygossip.reference > docs/settings.md
+
+docker-base:
+	docker/base.sh
+
+docker-images:
+	docker/build.sh network $(if $(filter-out 0,$(GPU)),agents-cuda,agents)
+
+docker-run:
+	docker/run.sh
+
+docker-resume:
+	docker/run.sh --resume
+
+test-docker: install
+	$(BIN)/pytest tests/docker
+
+bench-docker: install
+	$(BIN)/python -m benchmarks.containers $(ONLY)

@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# watch.sh WORK OUT: runs WORK/compose.yaml until the run ends, a container is lost, WORK/stop
+# appears or run.sh is gone. It then removes the containers, their network and the keys.
+set -u
+work=$1 out=$2 project=skygossip-$$-$RANDOM
+# The sides notice a silent peer sooner. This is for one that is lost before they have met.
+PATIENCE_S=20
+
+compose=(docker compose)
+"${compose[@]}" version >/dev/null 2>&1 || compose=(docker-compose)
+compose+=(--project-name "$project" --file "$work/compose.yaml")
+trap '"${compose[@]}" down --volumes --timeout 0 >"$work/log" 2>&1 || cat "$work/log" >&2' EXIT
+trap '' PIPE
+
+containers() {
+  docker ps --all --filter "label=com.docker.compose.project=$project" \
+    --format '{{.Label "com.docker.compose.service"}} {{.ID}} {{.Networks}}, {{.Status}}'
+}
+
+"${compose[@]}" up --detach >"$work/log" 2>&1 || { cat "$work/log" >&2 && exit 1; }
+ids=() names=()
+while read -r name id _; do
+  ids+=("$id") names+=("$name")
+  if [ "$name" = network ]; then
+    network=$id
+    docker logs --follow "$id" &
+  else
+    docker logs --follow "$id" 2>&1 | while IFS= read -r line; do echo "$name: $line" >&2; done &
+  fi
+done < <(containers)
+echo "Running in ${#ids[@]} containers, into $out" >&2
+
+# What was done to a container is a cause. That others then fail is a consequence.
+status=1 since='' failed='' lost=''
+while :; do
+  if [ -e "$work/stop" ] || ! kill -0 $PPID 2>/dev/null; then
+    status=130
+    break
+  fi
+  states=$'\n'$(containers) lost='' failing='' is_over=''
+  for name in "${names[@]}"; do
+    state=${states#*$'\n'"$name "}
+    [ "$state" != "$states" ] || state=Removal
+    case ${state%%$'\n'*} in
+      *'Exited (0)'*) [ "$name" != network ] || { status=0 && break 2; } ;;
+      *'Exited (2)'*) failing+=", $name refused the input" status=2 is_over=1 ;;
+      *'Exited (1)'*) failing+=", $name failed" ;;
+      *'Exited (130)'* | *'Exited (143)'*) lost+=", $name was stopped" ;;
+      *'Exited (137)'*) lost+=", $name was killed (by hand, or for want of memory)" ;;
+      *Exited* | *Dead*) lost+=", $name crashed" ;;
+      *Removal*) lost+=", $name was removed" ;;
+      *Paused*) lost+=", $name was paused" ;;
+      *_swarm,*) continue ;;
+      *) lost+=", $name was disconnected" ;;
+    esac
+    # Only the network has anything to save.
+    [[ $name != network || ${state%%$'\n'*} == *', Up '* ]] || is_over=1
+  done
+  failed=${failed:-$failing}
+  [[ $lost != *', network '* || -z $failed ]] || is_over=1
+  if [ -z "$lost$failed" ]; then since=; else since=${since:-$SECONDS}; fi
+  [[ -z $is_over ]] && ((SECONDS - ${since:-$SECONDS} < PATIENCE_S)) || break
+  sleep 0.5
+done
+
+docker stop -t $((status == 130 ? 60 : 4)) "$network" >/dev/null 2>&1
+docker kill "${ids[@]}" >/dev/null 2>&1
+wait
+if [ $status = 1 ] || [ $status = 2 ]; then
+  cause=${lost:-$failed}
+  echo "Error: container ${cause#, }." >&2
+fi
+if [[ $status != 0 && $status != 2 && -e $out/scenario.toml ]]; then
+  printf 'Finish the run with: make docker-resume OUT=%q\n' "$out" >&2
+fi
+exit $status
