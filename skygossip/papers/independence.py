@@ -167,13 +167,14 @@ def _claims(ratios: Ratios) -> Iterator[Claim]:
 
 
 def _charts(ratios: Ratios, options: Options) -> Iterator[Plot]:
-    ends = np.array([1.0, options.iterations])
+    """The first steps are so long that both methods overshoot, which would fill the scale."""
+    ends = np.array([max(1.0, min(100, options.iterations / 50)), options.iterations])
     for factor, levels in FACTORS.items():
         series = []
         for colour, setting in zip(charts.COLOURS, levels, strict=False):
             for style, engine in enumerate(options.engines):
                 columns = ratios[setting, engine][["iteration", "ratio", "low", "high"]]
-                x, y, low, high = columns.to_numpy(float).T
+                x, y, low, high = columns[columns.iteration >= ends[0]].to_numpy(float).T
                 name = f"{setting.name}, {engine}"
                 series.append(Series(name, x, y, colour, "line", style, low, high))
         yield Plot(
