@@ -39,7 +39,7 @@ TABLES = {
     "shards": "uav,label,samples",
 }
 OUT_OF_DATE_ON_RESUME = (
-    *(REPORT, f".{CHECKPOINT}"),
+    REPORT,
     *(f"{MODELS}/uav-*.safetensors", f"{MODELS}/.uav-*.safetensors"),
 )
 WRITTEN_BY_A_RUN = (
@@ -87,7 +87,9 @@ def hold(folder: Path) -> Iterator[None]:
 @contextlib.contextmanager
 def draft_in(folder: Path) -> Iterator[Path]:
     draft = folder / DRAFT
-    shutil.rmtree(draft, ignore_errors=True)  # Of a run that was killed.
+    # Of a run that was killed. Later, the learner's thread may be writing a checkpoint of ours.
+    shutil.rmtree(draft, ignore_errors=True)
+    (folder / f".{CHECKPOINT}").unlink(missing_ok=True)
     draft.mkdir()
     try:
         yield draft

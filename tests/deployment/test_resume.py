@@ -12,6 +12,7 @@ import pytest
 import skygossip
 from benchmarks.crashes import kill_and_resume
 from skygossip import InputError
+from skygossip import folder as layout
 from skygossip.folder import TABLES
 from tests.deployment.support import CASES, assert_identical, scenario_of
 from tests.helpers import COMMAND, eventually
@@ -49,6 +50,17 @@ def test_a_network_only_run_is_played_again(tmp_path):
     resumed = skygossip.resume(interrupted(scenario, tmp_path / "cut", network_only=True))
     whole = skygossip.run(scenario, tmp_path / "whole", network_only=True)
     assert resumed.transfers.equals(whole.transfers) and not (resumed.folder / "models").exists()
+
+
+def test_a_resume_drops_a_stale_draft_and_not_the_one_being_written(tmp_path):
+    being_written = tmp_path / ".checkpoint.zip"
+    being_written.touch()
+    with layout.draft_in(tmp_path) as draft:
+        assert not being_written.exists()
+        for path in (being_written, draft / "summary.json", draft / "scenario.toml"):
+            path.touch()
+        layout.publish(draft, tmp_path, is_resumed=True)
+    assert being_written.exists()
 
 
 def contents(folder):
