@@ -103,7 +103,7 @@ def scripted(changes, hears, fate=lambda number, send: True):
 
     def on_round(closed):
         learner.execute(closed.tasks)
-        models.append([flat(learner, model) for model in closed.models])
+        models.append([flat(learner, model) for model in closed.models.values()])
         merges.extend(closed.merges)
 
     list(play(mission_of(scenario, learner.workload), network, None, on_round, learner.execute))
