@@ -35,7 +35,8 @@ def pooled(parts: Sequence[Moments]) -> Moments:
     if not others:
         return first
     models = sum(part.models for part in parts)
-    mean = first.mean + sum((part.mean - first.mean) * (part.models / models) for part in others)
+    shift = sum(_apart(part.mean, first.mean) * (part.models / models) for part in others)
+    mean = (first.mean + shift).astype(np.float32)
     squares = sum(part.models * (part.variance + _distance(part.mean, mean) ** 2) for part in parts)
     return Moments(models, mean, squares / models)
 
@@ -56,5 +57,10 @@ def spread_of(
 def _distance(row: Row, other: Row) -> float:
     if row is other:
         return 0.0
-    apart = row - other
+    apart = _apart(row, other)
     return math.sqrt(np.square(apart, out=apart).sum())
+
+
+def _apart(row: Row, other: Row) -> NDArray[np.float64]:
+    """In float32, the square of a difference above 1e19 would overflow."""
+    return np.subtract(row, other, dtype=np.float64)

@@ -1,6 +1,7 @@
 """What of a model reaches a receiver: its codec's values, in the chunks that arrived."""
 
 import functools
+import math
 
 import numpy as np
 import torch
@@ -29,7 +30,7 @@ def encode(task: Encode, seed: int) -> None:
     if fault := "must not write to its inputs" if wrote else _fault(coded, task):
         raise RunError(f"{type(task.codec).__name__}.encode {fault}")
     task.result.state = State(coded.values, (), present=coded.kept, memory=coded.memory)
-    task.result.size_bytes = coded.size_bytes
+    task.result.size_bytes = coded.size_bytes and math.ceil(coded.size_bytes)
 
 
 def _fault(coded: object, task: Encode) -> str | None:
@@ -45,6 +46,11 @@ def _fault(coded: object, task: Encode) -> str | None:
         torch.bool,
     ):
         return "must return one boolean in `kept` for each value"
+    sent = coded.values if coded.kept is None else coded.values.where(coded.kept, 0)
+    if not all(map(math.isfinite, sent.aminmax())):
+        return f"gave NaN or infinity for the model of UAV {task.uav}"
+    if not (coded.memory is None or torch.is_tensor(coded.memory)):
+        return "must return one tensor or None as its memory, so that a checkpoint can hold it"
     if task.codec.size_bytes() is None and not (coded.size_bytes and coded.size_bytes > 0):
         return "must return a positive size_bytes, as the codec has no fixed one"
     return None

@@ -16,8 +16,6 @@ from gl_agent.learner.subject import corrections_of
 from gl_agent.spread import Row
 from gl_agent.tasks import Train
 
-_DIVERGED = 1e15  # further out, a swarm's squared distances would overflow float32
-
 
 class Convex:
     device, threads = torch.device("cpu"), 1
@@ -55,7 +53,6 @@ class Convex:
                 losses += problem.objective(points, batch) * self.sizes[0]
                 gradient = known(torch.from_numpy(problem.gradient(points, batch)))
                 sgd.step([weights], velocities, {0: [gradient]}, corrections)
-        losses[np.abs(points).max(1) > _DIVERGED] = np.inf
         states = [State(row.float(), ()) for row in weights]
         for state, row in zip(states, velocities[0] if velocities else (), strict=False):
             state.momentum = row.float()

@@ -90,7 +90,13 @@ class Learner:
         found: list[Moments | None] = [None] * len(groups)
 
         def measure(at: int) -> None:
-            found[at] = mixing.moments([model.state.weights for model in groups[at]])
+            self._pulse.tick()
+            found[at] = moments = mixing.moments([model.state.weights for model in groups[at]])
+            if not math.isfinite(moments.variance):
+                uav = next(one.owner for one in groups[at] if not _is_finite(one.state))
+                raise RunError(
+                    f"The model of UAV {uav} is no longer finite, after a merge or a combination."
+                )
 
         self._run(measure, [at for at, group in enumerate(groups) if group])
         return found
@@ -214,3 +220,7 @@ class Learner:
                 state.accuracy = accuracy
             for version in versions:
                 version.accuracy = accuracy
+
+
+def _is_finite(state: State) -> bool:
+    return bool(state.weights.isfinite().all())

@@ -76,13 +76,20 @@ def combine(task: Combine) -> None:
 
 
 def moments(rows: Sequence[Tensor]) -> Moments:
+    """The variance is finite if the rows are."""
+    mean, variance = _moments(rows, rows[0])
+    if not math.isfinite(variance):  # Differences above 1e19 have no float32 square.
+        mean, variance = _moments(rows, rows[0].double())
+    return Moments(len(rows), mean.float().numpy(force=True), max(variance, 0.0))
+
+
+def _moments(rows: Sequence[Tensor], first: Tensor) -> tuple[Tensor, float]:
     """Measured from the first row, so that nothing cancels and equal rows give exactly zero."""
-    first, at_once = rows[0], max(1, _CACHED_BYTES // rows[0].nbytes)
+    at_once = max(1, _CACHED_BYTES // first.nbytes)
     total, squares = torch.zeros_like(first), first.new_zeros((), dtype=torch.float64)
-    for start in range(1, len(rows), at_once):
-        apart = torch.stack(list(rows[start : start + at_once])).sub_(first)
+    for start in range(0, len(rows), at_once):
+        apart = torch.stack(list(rows[start : start + at_once])).to(first.dtype).sub_(first)
         total += apart.sum(0)
         squares += apart.square_().sum()
     shift = total.div_(len(rows))
-    variance = squares / len(rows) - shift.square().sum()
-    return Moments(len(rows), (first + shift).numpy(force=True), max(0.0, variance.item()))
+    return first + shift, (squares / len(rows) - shift.square().sum()).item()
