@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
+from types import MappingProxyType
 
 import msgspec
 import numpy as np
@@ -40,14 +41,29 @@ class Cut(msgspec.Struct, frozen=True, gc=False):
     left_bytes: int
 
 
-def _numbers_in(header: Header) -> int:
-    count = 0
-    for value in header.values():
-        for number in value if isinstance(value, tuple) else (value,):
-            if not isinstance(number, int | float | Real):
-                raise TypeError(f"a header holds numbers and tuples of numbers, not {value!r}")
-            count += 1
-    return count
+def _as_sent(header: Header) -> tuple[Header, int]:
+    """As it would reach another host, with the count of its numbers. Its receivers share it."""
+    sent, count = dict(header), 0
+    for name, value in header.items():
+        if type(name) is not str:
+            raise TypeError(f"a header's names are strings, not {name!r}")
+        if isinstance(value, tuple):
+            sent[name], count = tuple(map(_number, value)), count + len(value)
+        else:
+            sent[name], count = _number(value), count + 1
+    return MappingProxyType(sent), count
+
+
+def _number(value: object) -> float:
+    if type(value) is float or type(value) is bool:
+        return value
+    if isinstance(value, int | Integral):
+        if abs(whole := int(value)) >> 63:
+            raise ValueError(f"{value} does not fit the {NUMBER_BYTES} bytes of a header's number")
+        return whole
+    if isinstance(value, Real):
+        return float(value)
+    raise TypeError(f"a header holds numbers and tuples of numbers, not {value!r}")
 
 
 def arrival(
@@ -110,7 +126,7 @@ class Transmitter:
         transport: Transport,
     ) -> None:
         deadline_ns = self._checked(peers, deadline_ns)
-        numbers = _numbers_in(header)
+        header, numbers = _as_sent(header)
         header_bytes = NUMBER_BYTES * numbers if numbers > NUMBERS_IN_FRAMING else 0
         if not peers:
             return
@@ -141,8 +157,8 @@ class Transmitter:
             once_ready()
 
     def tell(self, peers: Sequence[int], deadline_ns: int, header: Header) -> None:
-        size = NUMBER_BYTES * max(1, _numbers_in(header))
-        note = Parcel(None, header, 0, 0, size, "reliable")
+        header, numbers = _as_sent(header)
+        note = Parcel(None, header, 0, 0, NUMBER_BYTES * max(1, numbers), "reliable")
         self._hand_over(peers, note, self._checked(peers, deadline_ns))
 
     def parcel_of(self, transfer: int) -> Parcel:

@@ -149,11 +149,11 @@ class Uav:
             raise ValueError("what arrived in part can only be merged")
         transport = transport or self.mission.gossip.transport or "reliable"
         peers = _listed(peers) if self.is_present else []
-        self._transmitter.send(peers, model, deadline_ns, dict(header or ()), transport)
+        self._transmitter.send(peers, model, deadline_ns, header or {}, transport)
 
     def tell(self, peers: int | Iterable[int], deadline_ns: int, header: Header) -> None:
         """Sends a note: numbers with no model, reliably, to each peer in turn."""
-        self._transmitter.tell(_listed(peers) if self.is_present else [], deadline_ns, dict(header))
+        self._transmitter.tell(_listed(peers) if self.is_present else [], deadline_ns, header)
 
     def note_skipped_send(self) -> None:
         """For the summary: this UAV was still training when it should have sent."""

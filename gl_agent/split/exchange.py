@@ -3,6 +3,7 @@
 import weakref
 from collections import defaultdict
 from collections.abc import Collection
+from types import MappingProxyType
 
 from bridge.errors import RunError
 from bridge.messages import Broadcast, Command, Send, TransferEnded, witness
@@ -39,8 +40,9 @@ class Exchange:
             self._delivered[self._batch][event.transfer, event.dst] = parcel.model
 
     def collect(self, event: TransferEnded) -> Parcel:
-        reference, *rest = self.tickets.pop(event.transfer)
-        return Parcel(reference and self._version(reference, event), *rest)  # type: ignore[arg-type]
+        reference, header, *rest = self.tickets.pop(event.transfer)
+        model = reference and self._version(reference, event)
+        return Parcel(model, MappingProxyType(header), *rest)  # type: ignore[arg-type]
 
     def delivered(self, transfer: int, uav: int) -> Version:
         for batch in self._delivered.values():
@@ -57,8 +59,7 @@ class Exchange:
         self._batches_begun += 1
 
     def _ticket(self, parcel: Parcel) -> Ticket:
-        header = parcel.header if isinstance(parcel.header, dict) else dict(parcel.header)
-        sizes = parcel.model_bytes, parcel.size_bytes
+        header, sizes = dict(parcel.header), (parcel.model_bytes, parcel.size_bytes)
         reference = self._reference(parcel.model) if parcel.model else None
         return Ticket(reference, header, parcel.made_ns, *sizes, parcel.transport, parcel.start)
 

@@ -159,6 +159,39 @@ def test_a_result_opens_without_running_or_needing_its_plugin(tmp_path):
             RunError,
             "Mine.encode must not write to its inputs",
         ),
+        (
+            "codec",
+            "class Mine(Codec):\n def size_bytes(self): return 9\n"
+            " def encode(self, values, *_): return Coded(values.log())",
+            RunError,
+            r"Mine.encode gave NaN or infinity for the model of UAV \d",
+        ),
+        (
+            "codec",
+            "class Mine(Codec):\n def size_bytes(self): return 9\n"
+            " def encode(self, values, *_): return Coded(values, memory=[values])",
+            RunError,
+            "so that a checkpoint can hold it",
+        ),
+        (
+            "protocol",
+            "class Mine(Dpsgd):\n def absorb(self, ms):\n  for m in ms: m.header['degree'] += 1",
+            RunError,
+            "mine.py, line 4: TypeError: .* does not support item assignment",
+        ),
+        (
+            "protocol",
+            "class Mine(Dpsgd):\n def header(self): return {1: 2}",
+            RunError,
+            "a header's names are strings",
+        ),
+        (
+            "protocol",
+            "class Mine(Dpsgd):\n def train(self):\n"
+            "  self.uav.model = self.uav.combine([(self.uav.model, 1e30 ** (self.uav.id == 3))])",
+            RunError,
+            r"The model of UAV \d+ is no longer finite",
+        ),
     ],
 )
 def test_an_error_in_a_plugin_shows_its_own_line(tmp_path, key, source, kind, message):
