@@ -33,7 +33,7 @@ class Factory:
                     f"train.model: {self.name} returned {type(module).__name__}, "
                     "not a torch.nn.Module."
                 )
-            module.to("cpu", torch.float32)
+            module.cpu().float()  # `to(float32)` would also drop imaginary parts.
             if any(map(nn.parameter.is_lazy, (*module.parameters(), *module.buffers()))):
                 with torch.no_grad():
                     module.eval()(torch.zeros(2, *self.shape, dtype=torch.float32))

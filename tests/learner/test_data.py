@@ -1,7 +1,9 @@
 import gzip
 import pickle
+import random
 import struct
 import urllib.error
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from PIL import Image
 from bridge.errors import InputError
 from gl_agent.learner.data.dataset import open_dataset
 from gl_agent.learner.settings import TrainSettings
+from tests.fuzzing import damaged
 
 PIXELS = np.random.default_rng(0).integers(256, size=(12, 3, 6, 5), dtype=np.uint8)
 LABELS = np.arange(12) % 3
@@ -263,3 +266,38 @@ def test_a_download_is_kept_only_when_whole(tmp_path, monkeypatch):
     assert len(opened("mnist").train) == 10
     monkeypatch.setattr(MNIST, "download", broken)
     assert len(opened("mnist").train) == 10
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_damaged_arrays_and_images_are_refused_or_finite(tmp_path):
+    dice, archive, refused = random.Random(1), tmp_path / "a.npz", 0
+    x, y = np.random.default_rng(0).normal(size=(6, 2)), np.arange(6) % 2
+    np.savez(archive, x_train=x, y_train=y, x_test=x, y_test=y)
+    with zipfile.ZipFile(archive) as opened:
+        members = {name: opened.read(name) for name in opened.namelist()}
+    for kind in ("train/a", "train/b", "test/a"):
+        (tmp_path / kind).mkdir(parents=True)
+        Image.fromarray(x.astype("f4")).save(image := tmp_path / kind / "1.tif")
+    sound, pixels = archive.read_bytes(), image.read_bytes()
+
+    def as_a_zip():
+        archive.write_bytes(damaged(sound, dice))
+        return archive
+
+    def as_an_array():
+        with zipfile.ZipFile(archive, "w") as opened:
+            for name, content in members.items():
+                opened.writestr(name, damaged(content, dice) if name == "x_test.npy" else content)
+        return archive
+
+    def as_an_image():
+        image.write_bytes(damaged(pixels, dice))
+        return tmp_path
+
+    for harm in [as_a_zip, as_an_array, as_an_image] * 150:
+        try:
+            _, test = open_dataset(TrainSettings(dataset=str(harm()))).standardised()
+            assert np.isfinite(test).all()
+        except InputError:
+            refused += 1
+    assert 200 < refused < 450

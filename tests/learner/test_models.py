@@ -124,6 +124,7 @@ def test_a_helper_changed_in_memory_is_not_cached(tmp_path, monkeypatch):
             "factory = lambda s, c: nn.Sequential(nn.Flatten(), nn.Linear(64, 7))",
             r"10 classes.*\(2, 7\)",
         ),
+        ("factory = lambda s, c: nn.Linear(64, c, dtype=torch.cfloat)", "not a dense, real"),
         ("factory = lambda s, c: nn.Linear(10**6, 10**7)", "memory"),
     ],
 )

@@ -48,9 +48,11 @@ class Dataset(Source):
     def _standardise(self) -> tuple[Array, Array]:
         train = self.train.read_all()
         mean, deviation = _statistics(train)
-        if not np.isfinite(deviation).all():
+        with np.errstate(all="ignore"):
+            test = _scaled(self.test.read_all(), mean, deviation)
+        if not np.isfinite([deviation.max(), test.min(), test.max()]).all():
             raise InputError("train.dataset: its inputs hold NaN, infinity or values near it.")
-        return _scaled(train, mean, deviation), _scaled(self.test.read_all(), mean, deviation)
+        return _scaled(train, mean, deviation), test
 
 
 def keep_in_memory() -> None:

@@ -78,7 +78,7 @@ def _opened(file: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(file) as image:
             yield image
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Each of Pillow's decoders has kinds of its own.
         raise InputError(f"train.dataset: {file} cannot be read as an image ({error}).") from None
 
 

@@ -1,7 +1,6 @@
 """A user's arrays, in any of the layouts that NumPy, Keras and PyTorch users save."""
 
 import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +26,9 @@ def read_npz(file: Path) -> Source:
             Samples.of(train, _labels(arrays["y_train"], "y_train", len(train))),
             Samples.of(test, _labels(arrays["y_test"], "y_test", len(test))),
         )
-    except (OSError, EOFError, ValueError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except InputError:
+        raise
+    except Exception as error:  # zipfile and NumPy have a dozen kinds for a damaged file.
         raise InputError(f"train.dataset: {file}: {error}.") from None
 
 
@@ -94,9 +95,10 @@ def _labels(labels: Array, name: str, samples: int) -> Array:
         return np.strings.decode(labels)
     if labels.dtype.kind == "U":
         return labels
-    if labels.dtype.kind not in "buif" or not np.isfinite(labels).all() or (labels % 1).any():
-        raise ValueError(f"{name} must hold classes: whole numbers or strings")
-    return labels.astype(np.int64)
+    with np.errstate(invalid="ignore"):
+        if labels.dtype.kind in "buif" and ((whole := labels.astype(np.int64)) == labels).all():
+            return whole
+    raise ValueError(f"{name} must hold classes: whole numbers or strings")
 
 
 def _one_hot(rows: Array) -> bool:

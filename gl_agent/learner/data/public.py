@@ -6,7 +6,6 @@ import importlib.util
 import io
 import pickle
 import tarfile
-import zlib
 from collections.abc import Iterator
 from http.client import HTTPException
 from pathlib import Path
@@ -112,7 +111,7 @@ def _contents(file: Path) -> Iterator[bytes]:
     try:
         raw = file.read_bytes()
         yield gzip.decompress(raw) if file.suffix == ".gz" else raw
-    except (OSError, EOFError, ValueError, KeyError, zlib.error, pickle.PickleError) as error:
+    except Exception as error:
         raise InputError(f"train.dataset: {file} is damaged ({error}). Fetch it again.") from None
 
 
