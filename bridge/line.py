@@ -10,7 +10,7 @@ from zmq.utils.monitor import recv_monitor_message
 
 from bridge.errors import InputError, RunError
 from bridge.keys import Keys
-from bridge.wire import POLL_MS, Address, Hatch, Socket, frames_of, joined, open_socket, take
+from bridge.wire import POLL_MS, Address, Hatch, Socket, open_socket, put, take
 
 log = logging.getLogger(__name__)
 
@@ -20,15 +20,16 @@ class Line:
 
     def __init__(self, context: zmq.Context[Socket], address: Address, keys: Keys) -> None:
         self.name = f"the network at {address}"
-        self.hatch = Hatch(context)
+        self.hatch = Hatch[bytes]()
         self._socket = socket = open_socket(context, zmq.DEALER, address, keys)
         socket.curve_serverkey = keys.peer.encode()
         self._monitor = socket.get_monitor_socket()
         self._poller = zmq.Poller()
-        for one in (socket, self._monitor, self.hatch.outlet):
+        for one in (socket, self._monitor, self.hatch.fd):
             self._poller.register(one, zmq.POLLIN)
+        self._endpoint = f"tcp://{address}"
         try:
-            socket.connect(f"tcp://{address}")
+            socket.connect(self._endpoint)
         except zmq.ZMQError as error:
             raise InputError(f"can't connect to {address}: {error}") from None
         self._is_lost = False
@@ -42,31 +43,45 @@ class Line:
                 return
             if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
                 raise InputError(f"{self.name} does not admit these keys")
-            if event == zmq.EVENT_DISCONNECTED and not hint:
-                hint = " It hangs up at once: was agents.keys made with its network.keys?"
-                log.warning("Still waiting for %s.%s", self.name, hint)
+            if event == zmq.EVENT_DISCONNECTED:
+                if not hint:
+                    hint = " It hangs up at once: was agents.keys made with its network.keys?"
+                    log.warning("Still waiting for %s.%s", self.name, hint)
+                self._dial_again()
         raise RunError(f"{self.name} has not answered within {wait_s:g} s.{hint}")
 
     def send(self, message: bytes) -> None:
-        self._socket.send_multipart(frames_of(message), copy=False)
+        with contextlib.suppress(zmq.Again):  # The line is down, which `receive` will say.
+            put(self._socket, message)
 
     def post(self, message: bytes) -> None:
         """From another thread. An empty message only ends the wait of `receive`."""
-        self.hatch.put([*frames_of(message)])
+        self.hatch.put(message)
 
     def receive(self) -> bytes:
         """Empty if nothing came for a moment."""
         ready = dict(self._poller.poll(POLL_MS))
-        while self.hatch.outlet in ready and (frames := take(self.hatch.outlet)):
-            if len(frames[0]):
-                self._socket.send_multipart(frames, copy=False)
-        if frames := take(self._socket):
-            return joined(frames)
+        for message in filter(None, self.hatch.take_all()) if self.hatch.fd in ready else ():
+            self.send(message)
+        if self._socket in ready:
+            return take(self._socket)
         if self._is_lost:
             raise RunError(f"{self.name} is lost: it died, was paused or was cut off")
         if self._monitor in ready:  # Raised next time, so that its last words are still heard.
             self._is_lost = self._event(0) == zmq.EVENT_DISCONNECTED
         return b""
+
+    def _dial_again(self) -> None:
+        """libzmq gives up for good after a wrong answer.
+
+        A proxy may give one, and so does the socket itself when TCP joins it to its own port.
+        """
+        with contextlib.suppress(zmq.ZMQError):  # It may have dropped the endpoint already.
+            self._socket.disconnect(self._endpoint)
+        time.sleep(POLL_MS / 1000)
+        while self._event(0) is not None:
+            pass
+        self._socket.connect(self._endpoint)
 
     def _event(self, timeout_ms: int) -> int | None:
         return (

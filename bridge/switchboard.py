@@ -12,7 +12,7 @@ from zmq.auth.thread import ThreadAuthenticator
 
 from bridge.errors import InputError
 from bridge.keys import Keys
-from bridge.wire import POLL_MS, Address, Hatch, Socket, frames_of, joined, open_socket, take
+from bridge.wire import MORE, POLL_MS, Address, Hatch, Socket, open_socket, put, take
 
 
 class Listener(Protocol):
@@ -32,7 +32,6 @@ class _OnlyKey(NamedTuple):
 
 class Switchboard:
     def __init__(self, context: zmq.Context[Socket], address: Address, keys: Keys) -> None:
-        self._hatch = Hatch(context)
         self._socket = socket = open_socket(context, zmq.ROUTER, address, keys)
         socket.curve_server, socket.router_mandatory = True, True
         try:
@@ -41,6 +40,7 @@ class Switchboard:
         except (zmq.ZMQError, OSError, UnicodeError) as error:
             raise InputError(f"can't listen on {address}: {error}") from None
         self.address = Address.parse(socket.getsockopt_string(zmq.LAST_ENDPOINT))
+        self._hatch = Hatch[tuple[bytes, bytes] | None]()
         self._peers: set[bytes] = set()
         self._thread: threading.Thread | None = None
 
@@ -49,41 +49,48 @@ class Switchboard:
         self._thread.start()
 
     def send(self, peer: bytes, message: bytes) -> None:
-        self._hatch.put([peer, *frames_of(message)])
+        self._hatch.put((peer, message))
 
     def stop(self) -> None:
         """Once all that was sent is on its way."""
         if self._thread:
-            self._hatch.put([b""])
+            self._hatch.put(None)
             self._thread.join()
         self._hatch.close()
         self._socket.close()
 
     def _serve(self, listener: Listener) -> None:
-        poller, probed_at = zmq.Poller(), 0.0
-        for socket in (self._socket, self._hatch.outlet):
-            poller.register(socket, zmq.POLLIN)
+        socket, hatch, poller, probed_at = self._socket, self._hatch, zmq.Poller(), 0.0
+        for source in (socket, hatch.fd):
+            poller.register(source, zmq.POLLIN)
         while True:
-            poller.poll(POLL_MS)
-            while frames := take(self._hatch.outlet):
-                if len(frames) == 1:
+            ready = dict(poller.poll(POLL_MS))
+            for letter in hatch.take_all() if hatch.fd in ready else ():
+                if letter is None:
                     return
-                self._reaches(frames)
-            gone = []
+                self._reaches(*letter)
+            if socket in ready:
+                self._pass_on_one(listener)
             if time.monotonic() > probed_at + POLL_MS / 1000:
-                # libzmq drops a peer that died or fell silent, and says so only when we send.
-                gone = [peer for peer in self._peers if not self._reaches([peer, b""])]
+                self._probe(listener)
                 probed_at = time.monotonic()
-            while frames := take(self._socket):  # Last words come before the loss.
-                self._peers.add(peer := frames[0].bytes)
-                listener.hear(peer, joined(frames[1:]))
-            for peer in gone:
-                self._peers.remove(peer)
-                listener.lose(peer)
 
-    def _reaches(self, frames: list[zmq.Frame] | list[bytes]) -> bool:
+    def _pass_on_one(self, listener: Listener) -> None:
+        self._peers.add(peer := self._socket.recv())
+        listener.hear(peer, take(self._socket))
+
+    def _probe(self, listener: Listener) -> None:
+        """libzmq drops a peer that died or fell silent, and says so only when we send."""
+        for peer in [peer for peer in self._peers if not self._reaches(peer, b"")]:
+            while self._socket.poll(0):  # Last words come before the loss.
+                self._pass_on_one(listener)
+            self._peers.remove(peer)
+            listener.lose(peer)
+
+    def _reaches(self, peer: bytes, message: bytes) -> bool:
         try:
-            self._socket.send_multipart(frames, zmq.NOBLOCK, copy=False)
+            self._socket.send(peer, MORE)
+            put(self._socket, message)
         except zmq.ZMQError:
             return False
         return True

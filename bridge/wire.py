@@ -1,7 +1,10 @@
 """What both ends of a connection between hosts share: addresses, frames and heartbeats."""
 
-import threading
-from typing import NamedTuple, Self
+import contextlib
+from collections import deque
+from collections.abc import Iterator
+from socket import socketpair
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import zmq
 
@@ -14,7 +17,10 @@ SILENCE_S = 10
 """libzmq's own thread sends the heartbeats, so a busy process is never this silent."""
 POLL_MS = 200
 _CURVE_OVERHEAD_BYTES = 64
+_AT_ONCE = int(zmq.NOBLOCK)
+MORE = int(zmq.NOBLOCK | zmq.SNDMORE)
 
+T = TypeVar("T")
 Socket = zmq.Socket[bytes]
 
 
@@ -42,45 +48,48 @@ def open_socket(context: zmq.Context[Socket], kind: int, address: Address, keys:
     socket.curve_publickey, socket.curve_secretkey = keys.public.encode(), keys.secret.encode()
     socket.maxmsgsize = FRAME_BYTES + _CURVE_OVERHEAD_BYTES
     socket.heartbeat_ivl, socket.heartbeat_timeout = 1000, 1000 * SILENCE_S
-    socket.sndhwm = socket.rcvhwm = (
-        0  # The protocol bounds what is under way, and may drop nothing.
-    )
+    socket.sndhwm = socket.rcvhwm = 0  # The protocol bounds what is under way.
     socket.linger, socket.ipv6 = 2000, address.host.startswith("[")
     return socket
 
 
-def frames_of(message: bytes) -> list[memoryview]:
+def put(socket: Socket, message: bytes) -> None:
+    """Never waits, as no queue has a limit."""
     view = memoryview(message)
-    return [view[at : at + FRAME_BYTES] for at in range(0, len(view) or 1, FRAME_BYTES)]
+    while len(view) > FRAME_BYTES:
+        socket.send(view[:FRAME_BYTES], MORE, copy=False)
+        view = view[FRAME_BYTES:]
+    socket.send(view, _AT_ONCE, copy=False)
 
 
-def take(socket: Socket) -> list[zmq.Frame] | None:
-    try:
-        return socket.recv_multipart(zmq.NOBLOCK, copy=False)
-    except zmq.Again:
-        return None
-
-
-def joined(frames: list[zmq.Frame]) -> bytes:
+def take(socket: Socket) -> bytes:
+    """The rest of a message that is there."""
+    frames = [socket.recv(_AT_ONCE, copy=False)]
+    while frames[-1].more:
+        frames.append(socket.recv(_AT_ONCE, copy=False))
     return b"".join([frame.buffer for frame in frames])
 
 
-class Hatch:
-    """Lets any thread hand frames to the one thread that may touch a socket."""
+class Hatch(Generic[T]):
+    """Lets any thread hand things to the one thread that may touch a socket, and ends its poll."""
 
-    def __init__(self, context: zmq.Context[Socket]) -> None:
-        self.outlet, self._inlet = context.socket(zmq.PULL), context.socket(zmq.PUSH)
-        self._lock = threading.Lock()
-        self.outlet.rcvhwm = self._inlet.sndhwm = self._inlet.linger = 0
-        self.outlet.bind("inproc://hatch")
-        self._inlet.connect("inproc://hatch")
+    def __init__(self) -> None:
+        self._waiting: deque[T] = deque()
+        self._bell, self._ear = socketpair()
+        self._bell.setblocking(False)
+        self.fd = self._ear.fileno()
 
-    def put(self, frames: list[bytes | memoryview]) -> None:
-        with self._lock:
-            if not self._inlet.closed:
-                self._inlet.send_multipart(frames, copy=False)
+    def put(self, thing: T) -> None:
+        self._waiting.append(thing)
+        with contextlib.suppress(OSError):  # It has rung often enough, or nobody listens any more.
+            self._bell.send(b"!")
+
+    def take_all(self) -> Iterator[T]:
+        """Once `fd` is readable."""
+        self._ear.recv(1 << 16)
+        while self._waiting:
+            yield self._waiting.popleft()
 
     def close(self) -> None:
-        with self._lock:
-            self._inlet.close()
-        self.outlet.close()
+        self._bell.close()
+        self._ear.close()
