@@ -16,6 +16,7 @@ from gl_agent.trainer import Kept, Learnt, Trainers
 MAX_ROUNDS_BEHIND = 4
 """Waiting tasks hold no tensors of their own, so this bounds memory whatever the model."""
 POLL_S = 0.1
+PATIENCE_S = 10
 
 
 class Backlog:
@@ -77,7 +78,9 @@ class Backlog:
         if self._behind:
             self._trainers.cancel()
         self._waiting.put(None)
-        self._thread.join(timeout=10)  # A hung model never returns.
+        steps = None  # A hung model never returns, but a checkpoint under way is waited for.
+        while self._thread.is_alive() and steps != (steps := self._steps):
+            self._thread.join(timeout=PATIENCE_S)
         while not self._done.empty():
             if isinstance(outcome := self._done.get(), Scores):
                 self.scored.append(outcome)

@@ -76,7 +76,7 @@ class Checkpoint:
         try:
             with zipfile.ZipFile(self._path) as archive:
                 yield archive
-        except (OSError, ValueError, KeyError, zipfile.BadZipFile, msgspec.DecodeError) as error:
+        except Exception as error:  # zipfile has a dozen kinds for a damaged file.
             raise InputError(
                 f"{self._path}: {error}. Without this file, the run resumes from its start."
             ) from None

@@ -1,7 +1,7 @@
 """Works through one host's batches, and can put away or restore all that they have made."""
 
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -10,7 +10,7 @@ from gl_agent.mission import Mission
 from gl_agent.scores import Score, score
 from gl_agent.spread import Moments, Row
 from gl_agent.stages import stages
-from gl_agent.tasks import Evaluate, Fetch, Initialise, Task, Version
+from gl_agent.tasks import Evaluate, Initialise, Task, Version
 
 if TYPE_CHECKING:
     from gl_agent.learner.learner import Learner
@@ -82,12 +82,6 @@ class Trainers(Protocol):
         """Each UAV's, after that round."""
 
 
-class _Held(NamedTuple):
-    state: Any
-    accuracy: float | None
-    versions: list[Facts]
-
-
 class Trainer:
     """Implements `Trainers`. Batches are added on the agents' thread, and done on another."""
 
@@ -97,9 +91,9 @@ class Trainer:
         self.learner, self._mission = learner, mission
         self.batches: deque[Round | Pause] = deque()
         self.cancel = learner.cancel
-        self._alive = weakref.WeakValueDictionary[int, Version]()
-        self._copies: set[int] = set()
-        self._held: list[_Held] = []
+        self._made: list[weakref.ref[Version]] = []
+        self._held: list[tuple[Version, float | None, float | None]] = []
+        """With its own accuracy and its state's, which a round that is abandoned may yet set."""
         self._models: dict[int, Version] = {}
         self._has_told_of_take_off = False
 
@@ -133,26 +127,33 @@ class Trainer:
         batch = self._next()
         # These are made again, as drift is measured from them.
         self._execute([task for task in batch.tasks if isinstance(task, Initialise)])
-        self._note(awaited)
-        if isinstance(batch, Round):
+        if isinstance(batch, Pause):
+            _note(awaited, {version.key: version for version in batch.awaited})
+        else:
             self._models = batch.models
-
-    def wanted(self) -> list[int]:
-        return list(self._alive)
+            self._forget_the_dead()
 
     def restore(self, shelf: Shelf) -> None:
-        for kept in shelf(self.wanted()):
+        alive = {version.key: version for version in self._forget_the_dead()}
+        for kept in shelf(alive):
             state = self.learner.unpack(kept.tensors, kept.accuracy)
-            for version in self._note(kept.versions):
+            for version in _note(kept.versions, alive):
                 version.state = state
-        for version in self._alive.values():
+        for version in alive.values():
             version.state = version.state or UNNEEDED
         self._hold()
 
     def kept(self) -> Iterator[Kept]:
-        for state, accuracy, versions in self._held:
-            is_copy = all(one.key in self._copies for one in versions)
+        sharers = defaultdict(list)
+        for version, accuracy, state_accuracy in self._held:
+            facts = facts_of(version)._replace(accuracy=accuracy)
+            sharers[version.state, state_accuracy].append(facts)
+        for (state, accuracy), versions in sharers.items():
+            is_copy = all(self.is_from_abroad(one.key) for one in versions)
             yield Kept(versions, accuracy, is_copy, self.learner.pack(state))
+
+    def is_from_abroad(self, key: int) -> bool:
+        return False
 
     def model_files(self) -> Iterator[tuple[int, bytes]]:
         return ((uav, self.learner.model_file(model)) for uav, model in self._models.items())
@@ -166,29 +167,31 @@ class Trainer:
 
     def _next(self) -> Round | Pause:
         batch = self.batches.popleft()
-        for task in batch.tasks:
-            if not isinstance(task, Evaluate):
-                self._alive[task.result.key] = task.result
-            if isinstance(task, Fetch):
-                self._copies.add(task.result.key)
+        self._made += [weakref.ref(task.result) for task in batch.tasks]  # type: ignore[union-attr]
         return batch
 
-    def _note(self, found: list[Facts]) -> list[Version]:
-        known = [(version, facts) for facts in found if (version := self._alive.get(facts.key))]
-        for version, facts in known:
-            _, version.loss, version.accuracy, version.size_bytes = facts
-        return [version for version, _ in known]
+    def _forget_the_dead(self) -> list[Version]:
+        """Gives the living."""
+        alive = [version for made in self._made if (version := made())]
+        self._made = list(map(weakref.ref, alive))
+        return alive
 
     def _hold(self) -> None:
         """States never change, so to hold them is enough for a checkpoint at any later moment."""
-        by_state: dict[Any, _Held] = {}
-        for version in self._alive.values():
-            if (state := version.state) is not UNNEEDED:
-                held = by_state.setdefault(state, _Held(state, state.accuracy, []))
-                held.versions.append(facts_of(version))
-        self._held = list(by_state.values())
-        self._copies = {key for key in self._copies if key in self._alive}
+        self._held = []  # Or they would never die.
+        self._held = [
+            (version, version.accuracy, version.state.accuracy)
+            for version in self._forget_the_dead()
+            if version.state is not UNNEEDED
+        ]
 
 
 def facts_of(version: Version) -> Facts:
     return Facts(version.key, version.loss, version.accuracy, version.size_bytes)
+
+
+def _note(found: list[Facts], versions: dict[int, Version]) -> list[Version]:
+    known = [(versions[facts.key], facts) for facts in found if facts.key in versions]
+    for version, facts in known:
+        _, version.loss, version.accuracy, version.size_bytes = facts
+    return [version for version, _ in known]

@@ -28,6 +28,8 @@ from skygossip.scenario import Scenario
 DATA_KEYS = ("mobility.files", "train.dataset", "train.data_dir")
 CODE_KEYS = ("train.model", "gossip.protocol", "gossip.peers", "gossip.codec", "network.ns3_hook")
 FILE_KEYS = (*DATA_KEYS, *CODE_KEYS)
+READ_BY_CODE = (".safetensors", ".pt", ".pth", ".ckpt", ".toml", ".yaml", ".yml")
+"""Weights and configuration. A file of another kind may be one that the code writes."""
 OF_THE_MACHINE = ("run.", "train.device", "train.threads", "train.data_dir")
 ROOT = Path(__file__).parents[1]
 PACKAGES = [ROOT / name for name in ("bridge", "gl_agent", "ns3_scenarios", "skygossip")]
@@ -112,8 +114,8 @@ def _files_of(scenario: Scenario, key: str) -> list[Path]:
     if key == "train.data_dir" and train.data_dir and train.dataset in STORED:
         return find_stored(train.dataset, Path(train.data_dir))
     if key in CODE_KEYS and isinstance(value, str) and names_a_file(value):
-        ending = "" if key == "network.ns3_hook" else ".safetensors"
-        return _with_imports(Path(value.rpartition(":")[0]), ending)
+        endings = ("",) if key == "network.ns3_hook" else READ_BY_CODE
+        return _with_imports(Path(value.rpartition(":")[0]), endings)
     return []
 
 
@@ -136,8 +138,8 @@ def _digest_of_all(key: str, files: list[Path]) -> str:
     return hashlib.sha256(repr([names, list(map(digest_of, files))]).encode()).hexdigest()
 
 
-def _with_imports(first: Path, ending: str) -> list[Path]:
-    """Read from the source, with the files that it spells out and whose names have this ending.
+def _with_imports(first: Path, endings: tuple[str, ...]) -> list[Path]:
+    """Read from the source, with the files that it spells out and whose names have these endings.
 
     A worker sees what Python opens, but not what safetensors does, or a hook in ns-3's process.
     """
@@ -152,7 +154,7 @@ def _with_imports(first: Path, ending: str) -> list[Path]:
                 found = (module / "__init__.py", module.with_name(f"{module.name}.py"))
                 files += [one for one in found if one.is_file() and one not in files]
             text = node.value if isinstance(node, ast.Constant) else None
-            if isinstance(text, str) and text.endswith(ending):
+            if isinstance(text, str) and text.endswith(endings):
                 places = (os.path.normpath(start / text) for start in (file.parent, Path.cwd()))
                 spelt_out += map(Path, filter(os.path.isfile, places))
     return files + spelt_out

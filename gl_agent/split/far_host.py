@@ -56,10 +56,10 @@ class FarHost:
         self._host = AgentHost(mission, self._cut, nodes=nodes)
         self._host.abroad = self._exchange = Exchange(self._host, nodes)
         self._host.fit_gauge(self._charge)
-        self._trainer = FarTrainer(learner, mission, line.post)
+        self._trainer = FarTrainer(learner, mission, nodes, line.post)
         self._closed: RoundLog | None = None
         self._asked: list[m.AskTensors] = []
-        self._beat_at = 0.0
+        self._yields_seen, self._beat_at = 0, 0.0
 
     def serve(self) -> None:
         """Until the run is complete."""
@@ -88,7 +88,7 @@ class FarHost:
                 self._report()
             case m.AskWorked(uavs, now_ns):
                 self._send(m.Worked(host.worked_ns(uavs, now_ns)))
-            case m.AskTensors():
+            case m.AskTensors() if not self._answer(message):
                 self._asked.append(message)
             case m.Tensors():
                 trainer.tensors.put(message)
@@ -96,7 +96,9 @@ class FarHost:
                 self._exchange.note_batch_begun()
         if isinstance(message, m.LearnerOrder):
             trainer.orders.put(message)
-        self._asked = [asked for asked in self._asked if not self._answer(asked)]
+        if self._yields_seen != trainer.yields:
+            self._yields_seen = trainer.yields
+            self._asked = [asked for asked in self._asked if not self._answer(asked)]
         if time.monotonic() > self._beat_at + BEAT_S:
             self._beat_at = time.monotonic()
             self._send(m.Beat(trainer.steps))

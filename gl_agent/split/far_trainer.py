@@ -15,9 +15,17 @@ if TYPE_CHECKING:
 
 
 class FarTrainer(Trainer):
-    def __init__(self, learner: "Learner", mission: Mission, post: Callable[[bytes], None]) -> None:
+    def __init__(
+        self,
+        learner: "Learner",
+        mission: Mission,
+        nodes: Iterable[int],
+        post: Callable[[bytes], None],
+    ) -> None:
         super().__init__(learner, mission)
-        self._post = post
+        self._nodes, self._post = set(nodes), post
+        self.yields = 0
+        """Rises whenever more versions have their tensors."""
         self.orders: queue.SimpleQueue[m.LearnerOrder | None] = queue.SimpleQueue()
         self.tensors: queue.SimpleQueue[m.Tensors | None] = queue.SimpleQueue()
         self.failure: BaseException | None = None
@@ -35,7 +43,16 @@ class FarTrainer(Trainer):
             self._fetch(stage)
         else:
             super().execute_stage(stage)
-            self._post(b"")  # Another host may be waiting for what this stage made.
+            self._announce()
+
+    def is_from_abroad(self, key: int) -> bool:
+        """A negative key is of a part of a message, which is cut where it arrives."""
+        return key >= 0 and key % self._mission.nodes not in self._nodes
+
+    def _announce(self) -> None:
+        """Another host may be waiting for what was just made, or fetched and passed on."""
+        self.yields += 1
+        self._post(b"")
 
     def _fetch(self, tasks: list[Fetch]) -> None:
         awaited = {task.transfer: task.result for task in tasks}
@@ -47,7 +64,8 @@ class FarTrainer(Trainer):
                 raise EOFError
             state = self.learner.unpack(reply.packed, None) if reply.packed else UNNEEDED
             awaited.pop(reply.transfer).state = state
-            self._post(b"")  # Or for this one, which was passed on.
+            if self.tensors.empty() or not awaited:
+                self._announce()
 
     def _work(self) -> None:
         try:
