@@ -6,7 +6,9 @@ INSTALLED := .venv/installed
 .PHONY: docker-base docker-images docker-run docker-resume test-docker bench-docker
 
 # They reach the recipes as they were typed, through the environment: a $ or a quote is text.
-$(foreach name,OUT SCENARIO SET MOUNT,$(eval override export $(name) := $$(value $(name))))
+AS_TYPED := OUT SCENARIO SET MOUNT
+$(foreach name,$(AS_TYPED),$(eval override $(name) := $$(value $(name))))
+export $(AS_TYPED)
 
 install: $(INSTALLED)
 

@@ -22,6 +22,7 @@ done >"$context/docker/index.env"
 configured=$(sed -n 's/^cert *[=:] *//p' "$context/docker/index.conf" | tail -n 1)
 (first_file "${PIP_CERT:-}" "$configured" "${REQUESTS_CA_BUNDLE:-}" "${SSL_CERT_FILE:-}" \
   /etc/ssl/certs/ca-certificates.crt) >"$context/docker/index.crt"
+chmod -R u=rwX,go=rX "$context"/* # Any user must be able to read the images, whatever our umask.
 
 for image; do
   case $image in

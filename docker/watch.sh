@@ -4,7 +4,7 @@
 set -u
 work=$1 out=$2 project=skygossip-$$-$RANDOM
 # The sides notice a silent peer sooner. This is for one that is lost before they have met.
-PATIENCE_S=20
+PATIENCE_S=15
 
 compose=(docker compose)
 "${compose[@]}" version >/dev/null 2>&1 || compose=(docker-compose)
@@ -28,7 +28,7 @@ while read -r name id _; do
     docker logs --follow "$id" 2>&1 | while IFS= read -r line; do echo "$name: $line" >&2; done &
   fi
 done < <(containers)
-echo "Running in ${#ids[@]} containers, into $out" >&2
+echo "Running in ${#ids[@]} containers as $project, into $out" >&2
 
 # What was done to a container is a cause. That others then fail is a consequence.
 status=1 since='' failed='' lost=''
@@ -41,29 +41,31 @@ while :; do
   for name in "${names[@]}"; do
     state=${states#*$'\n'"$name "}
     [ "$state" != "$states" ] || state=Removal
-    case ${state%%$'\n'*} in
+    state=${state%%$'\n'*}
+    [[ $state == *_swarm,* ]] || state="Unplugged $state"
+    case $state in
       *'Exited (0)'*) [ "$name" != network ] || { status=0 && break 2; } ;;
+      *Removal*) lost+=", $name was removed" ;;
+      Unplugged*) lost+=", $name was disconnected" ;;
       *'Exited (2)'*) failing+=", $name refused the input" status=2 is_over=1 ;;
       *'Exited (1)'*) failing+=", $name failed" ;;
       *'Exited (130)'* | *'Exited (143)'*) lost+=", $name was stopped" ;;
       *'Exited (137)'*) lost+=", $name was killed (by hand, or for want of memory)" ;;
       *Exited* | *Dead*) lost+=", $name crashed" ;;
-      *Removal*) lost+=", $name was removed" ;;
       *Paused*) lost+=", $name was paused" ;;
-      *_swarm,*) continue ;;
-      *) lost+=", $name was disconnected" ;;
     esac
     # Only the network has anything to save.
-    [[ $name != network || ${state%%$'\n'*} == *', Up '* ]] || is_over=1
+    [[ $name != network || $state == *', Up '* ]] || is_over=1
   done
   failed=${failed:-$failing}
   [[ $lost != *', network '* || -z $failed ]] || is_over=1
   if [ -z "$lost$failed" ]; then since=; else since=${since:-$SECONDS}; fi
   [[ -z $is_over ]] && ((SECONDS - ${since:-$SECONDS} < PATIENCE_S)) || break
-  sleep 0.5
+  sleep 1
 done
 
-docker stop -t $((status == 130 ? 60 : 4)) "$network" >/dev/null 2>&1
+[[ $lost == *', network was paused'* ]] ||
+  docker stop -t $((status == 130 ? 60 : 4)) "$network" >/dev/null 2>&1
 docker kill "${ids[@]}" >/dev/null 2>&1
 wait
 if [ $status = 1 ] || [ $status = 2 ]; then

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -16,7 +17,7 @@ def docker(*arguments):
 
 
 class Make:
-    """`make TARGET`, in a process group of its own as under a terminal."""
+    """`make TARGET`, in a process group of its own as under a terminal. It must leave nothing."""
 
     def __init__(self, target, **variables):
         self.out = Path(variables["OUT"])
@@ -27,6 +28,8 @@ class Make:
             stdout=self._log,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            # A job in the background would pass on that it ignores Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def __enter__(self):
@@ -36,8 +39,14 @@ class Make:
         if self.process.poll() is None:
             self.press_ctrl_c()
             self.process.wait(120)
-        print(self.said[-3000:])
-        self._log.close()
+        with self._log:
+            print(self.said[-1500:])
+            for project in self._projects():
+                for listing in ("container ls --all", "network ls", "volume ls"):
+                    assert not docker(*listing.split(), "--quiet", f"--filter=name={project}")
+
+    def _projects(self):
+        return re.findall(r"containers as (skygossip-[-\d]+)", self.said)
 
     @property
     def said(self):
@@ -54,8 +63,7 @@ class Make:
     def containers(self):
         """As `docker inspect` has them, by service."""
         label = "com.docker.compose"
-        network = docker("ps", "--quiet", f"--filter=volume={self.out}").strip()
-        project = json.loads(docker("inspect", network))[0]["Config"]["Labels"][f"{label}.project"]
+        (project,) = self._projects()
         ids = docker("ps", "--quiet", f"--filter=label={label}.project={project}").split()
         found = json.loads(docker("inspect", *ids))
         return {one["Config"]["Labels"][f"{label}.service"]: one for one in found}
