@@ -32,12 +32,22 @@ def has_own_process(plan: WorldPlan, *, beside_learner: bool) -> bool:
     return plan.network.engine == "ns3" or (plan.network.engine == "flow" and can_overlap)
 
 
+def require_engine(plan: WorldPlan) -> None:
+    """Says what to install, if anything is missing."""
+    if plan.network.engine == "ns3":
+        from ns3_scenarios.ns3_engine import toolchain
+
+        toolchain.ns3_version()
+        _ = toolchain.prebuilt() or toolchain.compiler()
+
+
 @contextlib.contextmanager
 def launch(
     world: World, *, beside_learner: bool = False, hang_timeout_s: float = 60
 ) -> Iterator[Callable[[], Network]]:
     """Starts the engine, and gives a function that waits until it is ready."""
     plan = world.plan
+    require_engine(plan)
     if not has_own_process(plan, beside_learner=beside_learner):
         yield lambda: open_engine(world)
         return

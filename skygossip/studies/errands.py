@@ -17,7 +17,7 @@ from gl_agent.learner.data.dataset import open_dataset
 from gl_agent.learner.device import capacity_bytes
 from gl_agent.learner.learner import Learner
 from gl_agent.learner.survey import survey
-from ns3_scenarios.launch import launch
+from ns3_scenarios.launch import launch, require_engine
 from ns3_scenarios.world import World
 from skygossip import inputs
 from skygossip.replaying import rehearsed
@@ -82,6 +82,7 @@ class Errand:
                 dataset = open_dataset(scenario.train)
                 survey(scenario.train.model, dataset.shape, dataset.classes)
             return Outcome()
+        require_engine(world.plan)
         self._learner = learner = open_learner(scenario, cores_taken=usable_cores() - job.threads)
         host = own_host(scenario, kit, learner)
         session = Session(scenario, world, host, folder, self._started, as_written)
