@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,7 @@ from bridge.units import to_ns, to_s
 from gl_agent.mission import Mission
 from gl_agent.tasks import Task
 from ns3_scenarios.energy.supply import capacities_j
-from ns3_scenarios.flow.links import link_rates
 from ns3_scenarios.launch import open_engine
-from ns3_scenarios.radios import reach_m
 from ns3_scenarios.world import World
 from skygossip.runner import open_learner
 from skygossip.scenario import MAX_DURATION_S, Scenario
@@ -42,7 +41,7 @@ class Forecast:
     transfer_s: float | None
     """For one model over a typical link with the air to itself. None on free links."""
     contact_s: float | None
-    """The median time that a pair stays in range. None if no pair comes and goes."""
+    """The median time that a pair stays in range. None if no pair parts."""
     window_s: float
     """From the send time to the deadline."""
     delivered_share: float | None
@@ -59,6 +58,9 @@ class Forecast:
     def fits(self) -> bool:
         """Whether one model crosses a typical contact before it ends and before the deadline."""
         return (self.transfer_s or 0) <= min(self.contact_s or self.window_s, self.window_s)
+
+    def _repr_pretty_(self, notebook: Any, _: bool) -> None:
+        notebook.text(str(self))
 
     def __str__(self) -> str:
         lines = ["The scenario is valid."]
@@ -102,18 +104,20 @@ def check(scenario: Scenario) -> Forecast:
     """Loads the data and model, times them briefly, and tries the first rounds without packets."""
     started = time.perf_counter()
     scenario = scenario.with_paths_from(Path.cwd())
-    world = World(scenario.world_plan())
+    world = World(_without_packets(scenario).world_plan())
     kit = kit_of(scenario, world)
     network, gossip = scenario.network, kit.gossip
     learner = open_learner(scenario, cores_taken=int(network.engine == "ns3"))
     startup_s = time.perf_counter() - started
     mission = mission_of(scenario, learner.workload, kit)
-    rounds, sample_s, counts = _try_rounds(scenario, mission, learner.execute)
+    rounds, sample_s, counts = _try_rounds(scenario, world, mission, learner.execute)
     network_s = sample_s * gossip.rounds / rounds
     if network.engine == "ns3":
         network_s = _ns3_s(scenario, rounds, counts)
     transfer_s = None
     if network.engine != "ideal":
+        from ns3_scenarios.flow.links import link_rates  # SciPy is slow to import.
+
         rate = link_rates(network).typical()
         transfer_s = mission.message_bytes / rate / 1e9 if rate else float("inf")
     host_bytes = PYTHON_BYTES + BYTES_PER_UAV * scenario.uavs
@@ -166,14 +170,17 @@ def _ns3_s(scenario: Scenario, rounds: int, counts: Counter[str]) -> float:
     return traffic_s * scenario.gossip.rounds / rounds + beacons * NS3_S_PER_BEACON
 
 
+def _without_packets(scenario: Scenario) -> Scenario:
+    if scenario.network.engine != "ns3":
+        return scenario
+    stand_in = scenario.network.model_copy(update={"engine": "flow"})
+    return scenario.model_copy(update={"network": stand_in})
+
+
 def _try_rounds(
-    scenario: Scenario, mission: Mission, execute: Callable[[list[Task]], None]
+    scenario: Scenario, world: World, mission: Mission, execute: Callable[[list[Task]], None]
 ) -> tuple[int, float, Counter[str]]:
     """Whole rounds for a moment: how many, their wall time, and their transfers and bytes."""
-    if scenario.network.engine == "ns3":
-        stand_in = scenario.network.model_copy(update={"engine": "flow"})
-        scenario = scenario.model_copy(update={"network": stand_in})
-    world = World(scenario.world_plan())
     network = open_engine(world)
     supply = supply_of(scenario, world, network)
     started, counts, rounds = time.perf_counter(), Counter[str](), 0
@@ -202,13 +209,18 @@ def _median_contact_s(world: World) -> float | None:
         leg_s = math.hypot(*mobility.area_m) / mobility.speed_mps[0]
         flight_s = min(SAMPLE_LEGS * (leg_s + mobility.pause_s), MAX_DURATION_S)
         world = World(world.plan.model_copy(update={"rounds": 1, "round_ns": to_ns(flight_s)}))
-    began_ns, lengths_s = {}, []
-    crossings = world.crossings(reach_m(world.plan.network))
-    for time_ns, uav, peer, within in itertools.islice(crossings, SAMPLE_CROSSINGS):
+    began_ns, spells_ns = {}, []
+    crossings = list(itertools.islice(world.crossings(world.reach_m), SAMPLE_CROSSINGS))
+    for time_ns, uav, peer, within in crossings:
         if within:
             began_ns[uav, peer] = time_ns
-        elif (start_ns := began_ns.pop((uav, peer))) > 0:
-            lengths_s.append((start_ns, to_s(time_ns - start_ns)))
-    # Of those that began late, only the short ones have ended.
-    earliest = sorted(lengths_s)[: max(1, len(lengths_s) // 2)]
-    return statistics.median(length for _, length in earliest) if earliest else None
+        else:
+            spells_ns.append((began_ns.pop((uav, peer)), time_ns))
+    if not spells_ns:
+        return None
+    # Pairs that stay together count too, or a few grazing ones would pass for typical.
+    end_ns = crossings[-1][0] if len(crossings) == SAMPLE_CROSSINGS else world.plan.duration_ns
+    spells_ns += [(start_ns, end_ns) for start_ns in began_ns.values()]
+    # The end cuts short those that began late.
+    latest_ns = statistics.median(start for start, _ in spells_ns)
+    return statistics.median(to_s(end - start) for start, end in spells_ns if start <= latest_ns)
