@@ -13,6 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from bridge.errors import InputError
+from skygossip.exported import drop_figures
 
 FORMAT_VERSION = 1
 SCENARIO, SUMMARY, MODELS, PCAP = "scenario.toml", "summary.json", "models", "pcap"
@@ -106,6 +107,7 @@ def publish(draft: Path, folder: Path, *, is_resumed: bool) -> None:
     for pattern in OUT_OF_DATE_ON_RESUME if is_resumed else WRITTEN_BY_A_RUN:
         for path in folder.glob(pattern):
             path.unlink()
+    drop_figures(folder)
 
 
 def make_durable(folder: Path) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from bridge.errors import InputError
 from skygossip import folder as layout
@@ -21,7 +21,32 @@ if TYPE_CHECKING:
     from skygossip.theory.mixing import Mixing
 
 
-class Result:
+class Illustrated:
+    """What a run's and a study's result share: the report's figures, also in a notebook."""
+
+    folder: Path
+
+    @cached_property
+    def figures(self) -> "Figures":
+        """Those of the report, by name."""
+        from skygossip.report.exporting import page_of
+        from skygossip.report.figures import Figures
+
+        return Figures(page_of(cast("Result | StudyResult", self)))
+
+    def _repr_html_(self) -> str:
+        return self.figures._repr_html_()
+
+
+def _table(name: str) -> "cached_property[pd.DataFrame]":
+    def read(run: "Result") -> "pd.DataFrame":
+        is_complete = run.summary["status"] == "complete"
+        return read_table(run.folder, name, run.summary["names"], is_complete=is_complete)
+
+    return cached_property(read)
+
+
+class Result(Illustrated):
     """A run, whole or as far as it got: `summary["status"]` says which."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -38,71 +63,23 @@ class Result:
     def __repr__(self) -> str:
         return f"<Result {self.folder}: {self.summary['status']}>"
 
-    def _repr_html_(self) -> str:
-        return self.figures._repr_html_()
-
-    @cached_property
-    def figures(self) -> "Figures":
-        """Those of the report, by name."""
-        from skygossip.report.exporting import figures_of
-
-        return figures_of(self)
-
     @cached_property
     def scenario(self) -> Scenario:
         return read_scenario(self.folder / layout.SCENARIO, {})
 
-    @cached_property
-    def rounds(self) -> "pd.DataFrame":
-        return self._table("rounds")
-
-    @cached_property
-    def transfers(self) -> "pd.DataFrame":
-        return self._table("transfers")
-
-    @cached_property
-    def merges(self) -> "pd.DataFrame":
-        return self._table("merges")
-
-    @cached_property
-    def swarm(self) -> "pd.DataFrame":
-        return self._table("swarm")
-
-    @cached_property
-    def chunks(self) -> "pd.DataFrame":
-        return self._table("chunks")
-
-    @cached_property
-    def sightings(self) -> "pd.DataFrame":
-        return self._table("sightings")
-
-    @cached_property
-    def contacts(self) -> "pd.DataFrame":
-        return self._table("contacts")
-
-    @cached_property
-    def trajectories(self) -> "pd.DataFrame":
-        return self._table("trajectories")
-
-    @cached_property
-    def outages(self) -> "pd.DataFrame":
-        return self._table("outages")
-
-    @cached_property
-    def shards(self) -> "pd.DataFrame":
-        return self._table("shards")
-
-    @cached_property
-    def energy(self) -> "pd.DataFrame":
-        return self._table("energy")
-
-    @cached_property
-    def switches(self) -> "pd.DataFrame":
-        return self._table("switches")
-
-    @cached_property
-    def meters(self) -> "pd.DataFrame":
-        return self._table("meters")
+    rounds = _table("rounds")
+    transfers = _table("transfers")
+    merges = _table("merges")
+    swarm = _table("swarm")
+    chunks = _table("chunks")
+    sightings = _table("sightings")
+    contacts = _table("contacts")
+    trajectories = _table("trajectories")
+    outages = _table("outages")
+    shards = _table("shards")
+    energy = _table("energy")
+    switches = _table("switches")
+    meters = _table("meters")
 
     @cached_property
     def spells(self) -> "pd.DataFrame":
@@ -129,10 +106,6 @@ class Result:
         ):
             return load_file(path)
         raise InputError(f"{self.folder} holds no model of UAV {uav}")
-
-    def _table(self, name: str) -> "pd.DataFrame":
-        is_complete = self.summary["status"] == "complete"
-        return read_table(self.folder, name, self.summary["names"], is_complete=is_complete)
 
 
 def load(folder: str | os.PathLike[str]) -> "Result | StudyResult":

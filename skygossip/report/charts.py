@@ -1,6 +1,5 @@
 """Each figure as data, once. The page's script and matplotlib both draw from these."""
 
-import io
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from skygossip.report import COLUMN_MM
 from skygossip.wording import prefix_for
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from skygossip.report.drawing import ShownFigure
 
 # Okabe and Ito's colours, and two of Paul Tol's: all distinct for colour-blind readers.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -68,15 +67,14 @@ class Chart(Struct, kw_only=True, tag_field="kind", tag=str.lower):
     def __repr__(self) -> str:
         return f"<Chart {self.name}: {self.title}>"
 
-    def draw(self, width_mm: float = COLUMN_MM) -> "Figure":
+    def draw(self, width_mm: float = COLUMN_MM) -> "ShownFigure":
         """A matplotlib figure of this width, to change or to save."""
         from skygossip.report.drawing import draw
 
         return draw(self, width_mm)
 
     def _repr_png_(self) -> bytes:
-        self.draw(width_mm=110).savefig(image := io.BytesIO(), format="png", dpi=110)
-        return image.getvalue()
+        return self.draw(width_mm=110)._repr_png_()
 
 
 class Plot(Chart, kw_only=True):

@@ -19,6 +19,7 @@ from skygossip.report.charts import Bars, Chart, Differences, Grid, Plot, Series
 from skygossip.report.provenance import shortened
 
 MM_AN_INCH, DPI, MOST_NAMED, MOST_VECTORS = 25.4, 400, 20, 10_000
+SCREEN_DPI = 110
 DASHES: list[Any] = ["-", (0, (4, 1.5)), (0, (1, 1.5)), (0, (5, 1.5, 1, 1.5)), (0, (2, 1))]
 MARKERS = "os^Dv"
 STYLE: Any = {
@@ -39,10 +40,18 @@ STYLE: Any = {
 Key = list[tuple[Artist, str]]
 
 
-def draw(chart: Chart, width_mm: float) -> Figure:
+class ShownFigure(Figure):
+    """A notebook shows a plain figure as text until pyplot has drawn one."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(image := io.BytesIO(), format="png", dpi=SCREEN_DPI)
+        return image.getvalue()
+
+
+def draw(chart: Chart, width_mm: float) -> ShownFigure:
     width = width_mm / MM_AN_INCH
     with matplotlib.rc_context(STYLE):
-        figure = Figure((width, min(0.66 * width, 3.2)), DPI, layout="constrained")
+        figure = ShownFigure((width, min(0.66 * width, 3.2)), DPI, layout="constrained")
         axes = figure.subplots()
         painters: Any = {Plot: _plot, Bars: _bars, Grid: _grid, Snapshot: _snapshot}
         painters[Differences] = _differences

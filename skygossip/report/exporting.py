@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bridge.errors import InputError
+from skygossip.exported import FIGURES, remember
 from skygossip.folder import REPORT, replace_file
 from skygossip.report import COLUMN_MM
 from skygossip.report.figures import Figures
@@ -14,7 +15,7 @@ from skygossip.result import Result, load
 if TYPE_CHECKING:
     from skygossip.studies.result import StudyResult
 
-FIGURES, COMPARISON = "figures", "comparison"
+COMPARISON = "comparison"
 WIDTHS_MM = 60, 400
 Folder = str | os.PathLike[str]
 
@@ -39,13 +40,14 @@ def write_report(
     own = opened[0].folder if len(opened) == 1 else None
     target = Path(os.path.expanduser(out or own or COMPARISON)).absolute()  # noqa: PTH111
     page = page_of(*opened)
-    files = {target / REPORT: page.html()}
+    drawn: dict[str, bytes] = {}
     if figures:
         from skygossip.report.drawing import files_of
 
         for chart in Figures(page).values():
-            drawn = files_of(chart, width_mm)
-            files |= {target / FIGURES / name: content for name, content in drawn.items()}
+            drawn |= files_of(chart, width_mm)
+    files = {target / REPORT: page.html()}
+    files |= {target / FIGURES / name: content for name, content in drawn.items()}
     try:
         is_at_home = own is not None and target.resolve() == own.resolve()
         if not overwrite:
@@ -53,13 +55,11 @@ def write_report(
         for path, content in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             replace_file(path, content)
+        if drawn:
+            remember(target / FIGURES, drawn)
     except OSError as error:
         raise InputError(f"{target}: can't write the report there: {error}") from None
     return list(files)
-
-
-def figures_of(result: "Result | StudyResult") -> Figures:
-    return Figures(page_of(result))
 
 
 def page_of(*opened: "Result | StudyResult") -> Page:

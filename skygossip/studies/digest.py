@@ -9,6 +9,7 @@ import pandas as pd
 from skygossip.studies.definition import NAMED
 from skygossip.studies.metrics import METRICS
 from skygossip.studies.result import StudyResult
+from skygossip.wording import prefix_for
 
 LEARNING = ("accuracy_mean", "inaccessible_mean", "delivered_share", "sent_bytes")
 ENERGY = ("total_j", "learning_j", "target_time_s", "target_total_j", "target_learning_j")
@@ -19,7 +20,6 @@ SHORT_LABELS = {
     "target_total_j": "Total to target",
     "target_learning_j": "Learning to target",
 }
-PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
 INTERVALS = "± is half the 95% interval (Student's t), and needs two seeds."
 SOME = "(n of m) marks a value that only n of the m seeds have."
 
@@ -97,7 +97,7 @@ def _column(estimates: pd.DataFrame, name: str) -> Iterator[str]:
     if unit in ("B", "J"):
         sizes = estimates["mean"].abs()
         least = sizes[sizes > sizes.max() / 1e5].min()
-        size, prefix = next((one for one in PREFIXES if least >= one[0]), (1.0, ""))
+        size, prefix = prefix_for(least)
         unit = prefix + unit
     unit = "points" if is_difference and unit == "%" else unit
     yield ", ".join(filter(None, (SHORT_LABELS.get(name, label), unit)))

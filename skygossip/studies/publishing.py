@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from bridge.errors import RunError
-from ns3_scenarios.traces.writing import as_cell
+from ns3_scenarios.traces.tables.names import as_cell
+from skygossip.exported import drop_figures
 from skygossip.folder import replace_file
 from skygossip.report import write_study_report
 from skygossip.studies import digest, markup
@@ -23,6 +24,9 @@ def write_tables(folder: Path) -> StudyResult:
         "summary.tex": "\n".join(map(markup.latex, tables)),
     }
     try:
+        earlier = folder / "results.csv"
+        if not earlier.exists() or earlier.read_bytes() != contents["results.csv"].encode():
+            drop_figures(folder)
         for name, text in contents.items():
             replace_file(folder / name, text.encode())
     except OSError as error:

@@ -3,24 +3,21 @@
 import os
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from bridge.errors import InputError, suggest
-from skygossip.result import Result
+from skygossip.result import Illustrated, Result
 from skygossip.studies import folder as layout
 from skygossip.studies import statistics
 from skygossip.studies.definition import Arm, Study, as_text
 from skygossip.studies.metrics import METRICS, measure
 
-if TYPE_CHECKING:
-    from skygossip.report.figures import Figures
-
 STATUSES = ("complete", "failed", "missing")
 
 
-class StudyResult:
+class StudyResult(Illustrated):
     """A study, whole or as far as it got: `counts` says which."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
@@ -42,16 +39,6 @@ class StudyResult:
     def __repr__(self) -> str:
         counts = self.results.status.value_counts()
         return f"<StudyResult {self.folder}: {', '.join(f'{n} {s}' for s, n in counts.items())}>"
-
-    def _repr_html_(self) -> str:
-        return self.figures._repr_html_()
-
-    @cached_property
-    def figures(self) -> "Figures":
-        """Those of the report, by name."""
-        from skygossip.report.exporting import figures_of
-
-        return figures_of(self)
 
     @cached_property
     def results(self) -> pd.DataFrame:
