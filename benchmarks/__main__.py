@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import traces, whole_runs
+from benchmarks.answers import answers
 from benchmarks.crashes import checkpoints, crashes
 from benchmarks.ledger import ledger
 from benchmarks.protocols import protocol_cost
@@ -29,6 +30,7 @@ def main():
         for one in [
             *whole_runs.BENCHMARKS,
             *traces.BENCHMARKS,
+            answers,
             report,
             forty_runs,
             protocol_cost,

@@ -1,5 +1,6 @@
 """The `skygossip` command. Exit status: 0 done, 2 bad input, 1 a failed run, 130 interrupted."""
 
+import gc
 import signal
 import sys
 from functools import partial
@@ -11,11 +12,12 @@ import typer
 import skygossip
 from bridge.errors import InputError, RunError
 from skygossip import serve_commands, trace_commands
-from skygossip.options import Changes, Out, Overwrite, Source, overrides, watch
+from skygossip.options import Changes, Out, Overwrite, Source, overrides
 from skygossip.papers.command import reproduce
 from skygossip.presets import PRESETS, STUDY_PRESETS
 from skygossip.report.command import report
 from skygossip.studies.commands import sweep
+from skygossip.terminal import watch
 
 ENDINGS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
@@ -144,4 +146,5 @@ def main() -> None:
         app(prog_name="skygossip")
     except (InputError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
+        gc.freeze()  # Collecting on the way out would be a fifth of a refusal's time.
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -75,6 +75,16 @@ def read_scenario(path: Path, overrides: Mapping[str, object]) -> Scenario:
     raise InputError(f"{path}, line {line}: {message}" if line else f"{path}: {message}")
 
 
+def refuse_bad_values(overrides: Mapping[str, object]) -> None:
+    """Those that no scenario could have. Rules that span keys wait for the whole scenario."""
+    try:
+        Scenario.model_validate(_nested(overrides))
+    except ValidationError as invalid:
+        for error in invalid.errors():
+            if error["type"] != "value_error":
+                raise InputError(": ".join(complaints.explain(error))) from None
+
+
 def find(
     source: str | os.PathLike[str], presets: Mapping[str, Path], folder: Path = Path()
 ) -> Path:

@@ -1,12 +1,10 @@
-"""The arguments that several commands take, and how a run is shown."""
+"""The arguments that several commands take."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-import skygossip
 from skygossip.presets import PRESETS
 
 Source = Annotated[
@@ -20,6 +18,10 @@ Changes = Annotated[
 Out = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder. A new one in runs/ if not set.")
 ]
+Jobs = Annotated[
+    int | None,
+    typer.Option(metavar="N", min=1, help="Runs at once. Unless set, as many as fit."),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replaces a result that is in DIR.")]
 
 
@@ -27,11 +29,3 @@ def overrides(changes: list[str] | None) -> dict[str, object]:
     from skygossip.loading import parse_override
 
     return dict(map(parse_override, changes or []))
-
-
-def watch(start: "Callable[..., skygossip.Result]") -> None:
-    from skygossip.terminal import closing_summary, progress_bar
-
-    with progress_bar() as progress:
-        result = start(progress=progress)
-    print(closing_summary(result))

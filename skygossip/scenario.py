@@ -12,9 +12,7 @@ from bridge.settings import Settings, Whole
 from gl_agent.learner.settings import TrainSettings
 from gl_agent.settings import ComputeSettings, GossipSettings
 from ns3_scenarios.energy.settings import EnergySettings
-from ns3_scenarios.flight_models import legs_per_s
 from ns3_scenarios.flight_settings import MobilitySettings
-from ns3_scenarios.radios import MAX_WIFI_RANGE_M, reach_m
 from ns3_scenarios.settings import NetworkSettings, OutageSettings, WorldPlan
 
 MAX_DURATION_S = 1_000_000
@@ -111,6 +109,10 @@ class Scenario(Settings):
 
     @model_validator(mode="after")
     def _is_within_limits(self) -> Self:
+        # These load NumPy, which a misspelt key's refusal is spared.
+        from ns3_scenarios.flight_models import legs_per_s
+        from ns3_scenarios.radios import MAX_WIFI_RANGE_M, reach_m
+
         mobility, network, loss = self.mobility, self.network, self.network.loss
         sizes: list[tuple[str, float, float]] = [
             ("gossip.rounds × gossip.round_s", self.duration_s, MAX_DURATION_S),

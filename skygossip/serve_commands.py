@@ -11,7 +11,8 @@ import typer
 
 import skygossip
 from bridge.errors import InputError
-from skygossip.options import Changes, Out, Overwrite, Source, overrides, watch
+from skygossip.options import Changes, Out, Overwrite, Source, overrides
+from skygossip.terminal import watch
 
 ADDRESS = "127.0.0.1:5795"
 WAIT_S = 600.0

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from bridge.errors import InputError
-from ns3_scenarios.traces.writing import as_cell
+from ns3_scenarios.traces.tables.names import as_cell
 from skygossip.folder import TABLES
 
 if TYPE_CHECKING:

@@ -1,56 +1,43 @@
 """What a run shows in the terminal: the progress bar and the closing summary."""
 
-import contextlib
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rich import progress as bars
-from rich.console import Console
-
-from skygossip.folder import REPORT
-from skygossip.result import Result
-from skygossip.session import Progress
+from skygossip.bar import bar, say
 from skygossip.wording import CAUSES, amount, headline
 
+if TYPE_CHECKING:
+    from skygossip.result import Result
+    from skygossip.session import Progress
 
-@contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[Progress], None]]:
+
+def watch(start: "Callable[..., Result]") -> None:
     """Also says where the finished rounds are if the run stops early."""
-    console = Console(stderr=True, highlight=False)
-    columns = (bars.TextColumn("{task.description}"), bars.BarColumn())
-    clocks = (bars.TimeElapsedColumn(), "left", bars.TimeRemainingColumn())
     latest: list[Progress] = []
-    bar = bars.Progress(
-        *columns,
-        *clocks,
-        console=console,
-        transient=True,
-        refresh_per_second=4,
-        speed_estimate_period=600,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task("starting", total=None)
 
-    def show(now: Progress) -> None:
+    def progress(now: "Progress") -> None:
         latest[:] = [now]
-        if not bar.disable:
+        if show:
             accuracy = "" if now.accuracy_mean is None else f"  accuracy {now.accuracy_mean:.1%}"
             text = f"round {now.rounds_done}/{now.rounds}  flown {now.simulated_s:.0f} s{accuracy}"
-            bar.update(task, description=text, completed=now.rounds_done, total=now.rounds)
+            show(text, now.rounds_done, now.rounds)
 
     try:
-        with bar:
-            yield show
+        with bar("starting") as show:
+            result = start(progress=progress)
     except BaseException:
         for now in latest:
-            console.out(f"Stopped. {now.rounds_done} finished rounds are kept in {now.folder}")
-            console.out(f"To go on: skygossip resume {shlex.quote(str(now.folder))}")
+            say(f"Stopped. {now.rounds_done} finished rounds are kept in {now.folder}")
+            say(f"To go on: skygossip resume {shlex.quote(str(now.folder))}")
         raise
+    print(closing_summary(result))
 
 
-def closing_summary(result: Result) -> str:
+def closing_summary(result: "Result") -> str:
+    from skygossip.folder import REPORT
+
     scenario, summary = result.scenario, result.summary
     uavs = scenario.uavs
     lines = [

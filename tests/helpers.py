@@ -1,8 +1,13 @@
+import contextlib
+import io
 import subprocess
 import sys
 import time
+from unittest import mock
 
 import pytest
+
+from skygossip.cli import main
 
 NS3 = pytest.param("ns3", marks=pytest.mark.ns3)
 RADIO_ENGINES = [NS3, "flow"]
@@ -13,6 +18,21 @@ COMMAND = [sys.executable, "-m", "skygossip"]
 def cli(*arguments, **options):
     command = [*COMMAND, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def cli_here(*arguments, cwd="."):
+    """The same in this process, which is spared seconds of imports."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        contextlib.chdir(cwd),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        mock.patch("sys.argv", ["skygossip", *map(str, arguments)]),
+        mock.patch.multiple("skygossip.cli", ENDINGS=[], gc=mock.DEFAULT),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    return subprocess.CompletedProcess(arguments, ending.value.code, out.getvalue(), err.getvalue())
 
 
 def sets(changes):

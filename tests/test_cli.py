@@ -1,10 +1,16 @@
+import importlib.metadata
 import json
+import re
+import sys
 
 import pytest
 
 import skygossip
 from benchmarks.air import static
-from tests.helpers import cli, sets
+from skygossip.bar import bar
+from skygossip.studies.errands import Errand
+from skygossip.studies.jobs import Job
+from tests.helpers import cli, cli_here, sets
 
 QUICK = sets({"network.engine": "flow", "gossip.rounds": 2})
 
@@ -28,11 +34,12 @@ def test_init_then_run_leaves_a_folder_and_explains_the_failures(tmp_path):
         (["run", "--set", "train.lrr=1"], "Did you mean 'train.lr'"),
         (["run", "--set", "train.train_samples=1e7"], "train.train_samples"),
         (["check", "--set", "uavs=0"], "uavs"),
+        (["reproduce", "remedies", "--set", "train.lrr=1"], "Did you mean 'train.lr'"),
         (["replay", "."], "not a run folder"),
     ],
 )
 def test_bad_input_exits_2_and_leaves_nothing(tmp_path, arguments, message):
-    done = cli(*arguments, cwd=tmp_path)
+    done = cli_here(*arguments, cwd=tmp_path)
     assert done.returncode == 2
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
@@ -41,7 +48,7 @@ def test_bad_input_exits_2_and_leaves_nothing(tmp_path, arguments, message):
 
 def test_a_result_is_replaced_only_when_asked_and_only_by_a_valid_run(tmp_path):
     def attempt(*more):
-        return cli("run", *QUICK, "--network-only", "--out", tmp_path, *more).returncode
+        return cli_here("run", *QUICK, "--network-only", "--out", tmp_path, *more).returncode
 
     assert attempt() == 0
     (tmp_path / "models").mkdir()
@@ -81,6 +88,39 @@ def test_check_tells_a_model_that_fits_from_one_that_does_not():
 
 
 def test_check_warns_of_a_board_that_is_too_slow():
-    done = cli("check", *sets(static((0, 0), (100, 0)) | {"compute.peak_gflops": 0.01}))
+    done = cli_here("check", *sets(static((0, 0), (100, 0)) | {"compute.peak_gflops": 0.01}))
     assert done.returncode == 0
     assert "will miss sends" in done.stdout
+
+
+def test_check_counts_the_pairs_that_never_part(tmp_path):
+    """Three hover together for the run's 200 s, and a fourth grazes each of them for 5 s."""
+    rows = [f"{time_s},{uav},{uav},0,30" for uav in range(3) for time_s in (0, 200)]
+    rows += ["0,3,-500,249.69,30", "200,3,500,249.69,30"]
+    (tmp_path / "log.csv").write_text("\n".join(["time_s,uav,x_m,y_m,z_m", *rows]))
+    changes = {"mobility.files": tmp_path / "log.csv", "gossip.rounds": 10}
+    changes |= {"gossip.payload_bytes": 6e7}
+    forecast = skygossip.check(skygossip.Scenario.load("quickstart", changes))
+    assert (forecast.contact_s, forecast.fits) == (200, True)
+    assert forecast.transfer_s > 5
+
+
+def test_a_terminal_shows_a_bar_with_any_text(capsys, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with bar("starting") as show:
+        show("[/arm] 1/2", 1, 2)
+    assert "[/arm] 1/2" in capsys.readouterr().err
+
+
+def test_without_ns3_a_run_and_a_study_say_what_to_do_before_they_start(tmp_path, monkeypatch):
+    def version(name, real=importlib.metadata.version):
+        return real("no-such-package" if name == "ns3" else name)
+
+    monkeypatch.setattr(importlib.metadata, "version", version)
+    remedy = r'^the ns3 package is not installed\. .* or set network\.engine = "flow"\.$'
+    with pytest.raises(skygossip.RunError, match=remedy):
+        skygossip.run("quickstart", tmp_path / "run")
+    monkeypatch.chdir(tmp_path)
+    assert re.match(remedy, Errand(Job({}, str(tmp_path))).do().error)
+    assert list(tmp_path.iterdir()) == []

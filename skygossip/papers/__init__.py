@@ -1,6 +1,6 @@
 """The papers' experiments. The command line's help imports this: keep it light."""
 
-# Each name's module, in this package, has an `EXPERIMENT`: see experiment.py.
+# catalogue.py declares each. Its module here has `run(options, bench)`, which gives `Findings`.
 EXPERIMENTS: dict[str, str] = {
     "bounds": "bounds",
     "inaccessibility": "inaccessibility",

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
-from bridge.settings import Settings, Whole
 from skygossip.papers.bench import Bench
+from skygossip.papers.catalogue import BoundsOptions
 from skygossip.papers.descent import delivered
-from skygossip.papers.experiment import INACCESSIBILITY, Claim, Experiment, Findings
+from skygossip.papers.experiment import Claim, Findings
 from skygossip.papers.inequalities import ROUNDING, trace
 from skygossip.report.charts import Axis, Plot, Series
 from skygossip.report.curves import look_of
@@ -38,16 +37,7 @@ FORMS = {"printed": "Lη²/n", "proof": "(1 + Lη²)/n", "corrected": "L/n"}
 ROUND, GAP = Axis("Round", log=True), "Mean squared distance"
 
 
-class Options(Settings):
-    rounds: Whole = Field(20_000, ge=1000, le=10**8, description="Of each descent.")
-    flown_rounds: Whole = Field(
-        1000, ge=1, le=16_000, description="Rounds whose delivered matrices are used in a cycle."
-    )
-    seeds: Whole = Field(3, ge=1, le=1000, description="Flights and sets of points.")
-    trials: Whole = Field(10, ge=1, le=1000, description="Runs with other samples, for each seed.")
-
-
-def run(options: Options, bench: Bench) -> Findings:
+def run(options: BoundsOptions, bench: Bench) -> Findings:
     parts = {
         (setting, seed): bench.part(
             f"{setting}, seed {seed}", partial(_descent, setting, seed, options)
@@ -69,7 +59,7 @@ def run(options: Options, bench: Bench) -> Findings:
     return Findings({"bounds": table}, plots, claims, note)
 
 
-def _descent(setting: str, seed: int, options: Options) -> pd.DataFrame:
+def _descent(setting: str, seed: int, options: BoundsOptions) -> pd.DataFrame:
     changes = {**SWARM, "seed": seed, "gossip.rounds": options.flown_rounds, **SETTINGS[setting]}
     scenario = Scenario.load("quickstart", changes)
     return trace(scenario, delivered(scenario), options.rounds, options.trials)
@@ -152,13 +142,3 @@ def _shrinking_plot(means: pd.DataFrame) -> Plot:
     x, y = Axis("Step size η", log=True), Axis(GAP, log=True)
     title = "The UAVs' gap as the step shrinks"
     return Plot(name="bounds-shrinking", title=title, x=x, y=y, series=_lines(lines))
-
-
-EXPERIMENT = Experiment(
-    title="Proposition 1 and Theorem 1",
-    paper=INACCESSIBILITY,
-    options=Options,
-    run=run,
-    full={"rounds": 200_000, "flown_rounds": 10_000, "seeds": 10},
-    reduced="3 seeds and 20,000 rounds, where --full has 10 and 200,000",
-)

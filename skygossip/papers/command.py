@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 import skygossip
+from skygossip.bar import bar, say
+from skygossip.options import Jobs, overrides
 from skygossip.papers import EXPERIMENTS
 
 
@@ -22,10 +24,7 @@ def reproduce(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Changes an option, or a scenario's key."),
     ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="A study's runs at once. One a core if not set."),
-    ] = None,
+    jobs: Jobs = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replaces a result of other settings in DIR.")
     ] = False,
@@ -34,36 +33,27 @@ def reproduce(
     ] = False,
 ) -> None:
     """Runs a paper's experiment, or what its folder lacks of it, and compares the values."""
-    from rich.console import Console
-    from rich.text import Text
-
     from skygossip.folder import choose
-    from skygossip.loading import parse_override
     from skygossip.papers.reproducing import described
 
     if options:
         print(described(name))
         return
-    overrides = dict(map(parse_override, changes or []))
-    console, said = Console(stderr=True, highlight=False), [""]
+    out, given, latest = out or choose(None, overwrite=False), overrides(changes), [""]
 
-    status = console.status("starting")
+    def progress(text: str) -> None:
+        if show:
+            show(text, 0, None)
+        elif text != latest[0]:
+            say(text)
+        latest[0] = text
 
-    def say(text: str) -> None:
-        if text != said[-1]:
-            said.append(text)
-            if console.is_terminal:
-                status.update(Text(text))
-            else:
-                console.out(text)
-
-    out = out or choose(None, overwrite=False)
     try:
-        with status:
+        with bar("starting") as show:
             result = skygossip.reproduce(
-                name, out, overrides, full=full, overwrite=overwrite, jobs=jobs, progress=say
+                name, out, given, full=full, overwrite=overwrite, jobs=jobs, progress=progress
             )
     except KeyboardInterrupt:
-        console.out(f"Stopped. To finish, give the same command with --out {out}")
+        say(f"Stopped. To finish, give the same command with --out {out}")
         raise
     print(f"{result}\n\nResults: {result.folder}")

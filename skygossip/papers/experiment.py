@@ -1,18 +1,16 @@
 """What an experiment declares, and what it hands back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from skygossip.papers.bench import Bench
     from skygossip.report.charts import Chart
 
-Options = TypeVar("Options", bound=Settings)
 
 INACCESSIBILITY = "On the Convergence of Gossip Learning in the Presence of Node Inaccessibility"
 INDEPENDENCE = "Asymptotic Network Independence in Distributed Stochastic Optimization"
@@ -36,12 +34,11 @@ class Findings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Experiment(Generic[Options]):
+class Experiment:
     title: str
     paper: str
-    options: type[Options]
+    options: type[Settings]
     """What `--set` can change. The defaults finish in minutes on two cores."""
-    run: "Callable[[Options, Bench], Findings]"
     full: Mapping[str, Any] = field(default_factory=dict)
     """The options that `--full` changes."""
     reduced: str = ""

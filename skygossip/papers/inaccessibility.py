@@ -3,15 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import Field
 
-from bridge.settings import OneOrMany, Whole
 from skygossip.papers import swarm
 from skygossip.papers.bench import Bench
-from skygossip.papers.experiment import INACCESSIBILITY, Claim, Experiment, Findings
+from skygossip.papers.catalogue import InaccessibilityOptions
+from skygossip.papers.experiment import Claim, Findings
 from skygossip.papers.swarm import arm_on, shown
 from skygossip.papers.table_iii import ROWS, Row, access_of, count, figure_in
 from skygossip.report import charts
@@ -37,16 +36,7 @@ NOTE = (
 )
 
 
-class Options(swarm.Learning):
-    rows: Annotated[OneOrMany[Annotated[Whole, Field(ge=1, le=9)]], swarm.Distinct] = Field(
-        tuple(ROWS), description="Of Table III, from the top."
-    )
-    count_seeds: Whole = Field(
-        40, ge=1, le=100_000, description="Flights over which inaccessible UAVs are counted."
-    )
-
-
-def run(options: Options, bench: Bench) -> Findings:
+def run(options: InaccessibilityOptions, bench: Bench) -> Findings:
     import pandas as pd
 
     rows = {number: ROWS[number] for number in sorted(options.rows)}
@@ -72,7 +62,7 @@ def run(options: Options, bench: Bench) -> Findings:
 
 
 def _measured(
-    study: "StudyResult", rows: dict[int, Row], options: Options
+    study: "StudyResult", rows: dict[int, Row], options: InaccessibilityOptions
 ) -> Iterator[dict[str, object]]:
     for number, row in rows.items():
         for engine in options.engines:
@@ -98,7 +88,9 @@ def _measured(
                 }
 
 
-def _claims(runs: "pd.DataFrame", rows: dict[int, Row], options: Options) -> Iterator[Claim]:
+def _claims(
+    runs: "pd.DataFrame", rows: dict[int, Row], options: InaccessibilityOptions
+) -> Iterator[Claim]:
     def of(number: int, engine: str, column: str = "accuracy") -> "np.ndarray":
         values = runs[column][(runs.row == number) & (runs.engine == engine)].to_numpy()
         return 100 * values if column == "accuracy" else values
@@ -148,7 +140,9 @@ def _count_chart(counts: "dict[Row, pd.DataFrame]") -> Chart:
     )
 
 
-def _curves(study: "StudyResult", rows: dict[int, Row], options: Options) -> Iterator[Chart]:
+def _curves(
+    study: "StudyResult", rows: dict[int, Row], options: InaccessibilityOptions
+) -> Iterator[Chart]:
     """A colour for each row, and a dash for each engine."""
     from skygossip.report.comparison import trend_over_seeds
     from skygossip.report.curves import plot_of
@@ -173,14 +167,3 @@ def _curves(study: "StudyResult", rows: dict[int, Row], options: Options) -> Ite
                     least = min(one.y[len(one.y) // 5 :].min() for one in plot.series)
                     plot.y = Axis("Accuracy", "%", least=math.floor(least))
                 yield plot
-
-
-EXPERIMENT = Experiment(
-    "Table III and Fig. 4",
-    INACCESSIBILITY,
-    Options,
-    run,
-    full={"engines": ["ideal", "ns3"]},
-    reduced=swarm.REDUCED,
-    takes_scenario_keys=True,
-)

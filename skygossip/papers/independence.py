@@ -8,18 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 from scipy.sparse import csr_array
 
 import skygossip
-from bridge.settings import Whole
 from bridge.streams import stream
 from gl_agent.learner import memory
 from gl_agent.learner.data.source import Array
 from skygossip.papers import swarm
 from skygossip.papers.bench import Bench
+from skygossip.papers.catalogue import IndependenceOptions
 from skygossip.papers.descent import dsgd_against_sgd, log_spaced
-from skygossip.papers.experiment import INDEPENDENCE, Claim, Experiment, Findings
+from skygossip.papers.experiment import Claim, Findings
 from skygossip.papers.transients import CLOSE, ITERATION, transient_text
 from skygossip.report import charts
 from skygossip.report.charts import Axis, Plot, Series
@@ -58,14 +57,6 @@ Ratios = dict[tuple[Setting, str], pd.DataFrame]
 """By setting and engine."""
 
 
-class Options(swarm.Flights):
-    flown: Whole = Field(
-        100, ge=1, le=8000, description="Rounds flown. Then they recur with the UAVs shuffled."
-    )
-    iterations: Whole = Field(5000, ge=1, le=10**7, description="Of DSGD, one for each round.")
-    trials: Whole = Field(10, ge=1, le=10_000, description="Runs with other samples, a flight.")
-
-
 def extended(flown: Sequence[csr_array], rounds: int, seed: int) -> Array:
     """Repeating a flight as it is would favour its best placed UAVs for ever."""
     dense = np.array([matrix.toarray() for matrix in flown])
@@ -77,7 +68,7 @@ def extended(flown: Sequence[csr_array], rounds: int, seed: int) -> Array:
     return matrices
 
 
-def descend(scenario: Scenario, options: Options) -> pd.DataFrame:
+def descend(scenario: Scenario, options: IndependenceOptions) -> pd.DataFrame:
     """One flight's errors by iteration, as means over the trials."""
     with tempfile.TemporaryDirectory() as folder:
         mixing = skygossip.run(scenario, folder, network_only=True).mixing
@@ -100,7 +91,7 @@ def descend(scenario: Scenario, options: Options) -> pd.DataFrame:
     )
 
 
-def run(options: Options, bench: Bench) -> Findings:
+def run(options: IndependenceOptions, bench: Bench) -> Findings:
     swarm.refuse_varied(bench, {*Setting().keys, "gossip.rounds", "gossip.protocol"})
     swarm.refuse_varied(bench, [key for key in bench.changes if key.startswith("train.")])
     largest = max(one.uavs for one in SETTINGS)
@@ -166,7 +157,7 @@ def _claims(ratios: Ratios) -> Iterator[Claim]:
         yield Claim(f"Ratio, {setting.name}, {engine}", "tends to 1", ours)
 
 
-def _charts(ratios: Ratios, options: Options) -> Iterator[Plot]:
+def _charts(ratios: Ratios, options: IndependenceOptions) -> Iterator[Plot]:
     """The first steps are so long that both methods overshoot, which would fill the scale."""
     ends = np.array([max(1.0, min(100, options.iterations / 50)), options.iterations])
     for factor, levels in FACTORS.items():
@@ -184,14 +175,3 @@ def _charts(ratios: Ratios, options: Options) -> Iterator[Plot]:
             y=Axis("DSGD's error over SGD's", log=True),
             series=[*series, Series("Equal", ends, np.ones(2), charts.GREY, "guide")],
         )
-
-
-EXPERIMENT = Experiment(
-    "Fig. 5's ridge regression on flying swarms",
-    INDEPENDENCE,
-    Options,
-    run,
-    full={"flown": 2000, "iterations": 60_000},
-    reduced="5,000 iterations over 100 flown rounds, where the paper has 60,000 on a fixed graph",
-    takes_scenario_keys=True,
-)

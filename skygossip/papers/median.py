@@ -3,18 +3,16 @@
 import itertools
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
-from bridge.settings import OneOrMany, Settings, Whole
 from gl_agent.learner.data.source import Array
 from gl_agent.learner.problems import Median
 from skygossip.papers.bench import Bench
+from skygossip.papers.catalogue import MedianOptions
 from skygossip.papers.descent import delivered
-from skygossip.papers.experiment import INDEPENDENCE, Claim, Experiment, Findings
+from skygossip.papers.experiment import Claim, Findings
 from skygossip.report import charts
 from skygossip.report.charts import Axis, Plot, Series
 from skygossip.scenario import Scenario
@@ -23,19 +21,6 @@ PAPERS_RING = 50
 BLOCK = 1000
 SKEWED = (1, 30, 2, 5, 90, 3, 8, 2.5, 45, 4, 13, 1.5, 6, 21, 60)
 """The paper's numbers are symmetric, so a method that found their mean would pass unnoticed."""
-
-
-class Options(Settings):
-    rings: OneOrMany[Annotated[Whole, Field(ge=3, le=1000)]] = Field(
-        (5, 10, 20, 30, 50), description="The UAVs in each ring."
-    )
-    tolerance: float = Field(0.1, ge=1e-6, le=100, description="ε: the error to get below.")
-    most_iterations: Whole = Field(
-        100_000_000, ge=1, le=10**12, description="A ring that takes longer is given up."
-    )
-    skewed_iterations: Whole = Field(
-        500_000, ge=1, le=10**9, description="For 15 numbers whose median is not their mean."
-    )
 
 
 def iterates(scenario: Scenario, matrix: Array) -> Iterator[Array]:
@@ -71,7 +56,7 @@ def predicted(scenario: Scenario, matrix: Array, tolerance: float) -> float:
     return float((2 * scenario.train.lr * np.abs(offsets).mean() / tolerance) ** 2)
 
 
-def run(options: Options, bench: Bench) -> Findings:
+def run(options: MedianOptions, bench: Bench) -> Findings:
     rings = pd.concat(
         bench.part(f"ring of {uavs}", partial(_ring, uavs, options))
         for uavs in sorted(set(options.rings))
@@ -95,7 +80,7 @@ def run(options: Options, bench: Bench) -> Findings:
     return Findings({"median": rings, "median-skewed": skewed}, [_plot(rings)], claims, note)
 
 
-def _ring(uavs: int, options: Options) -> pd.DataFrame:
+def _ring(uavs: int, options: MedianOptions) -> pd.DataFrame:
     scenario = Scenario.load("median", {"uavs": uavs, "gossip.rounds": 1})
     ring = scenario, delivered(scenario)[0], options.tolerance
     needed = iterations_needed(*ring, options.most_iterations)
@@ -122,13 +107,3 @@ def _plot(rings: pd.DataFrame) -> Plot:
             Series("Measured", uavs, measured, charts.BLUE, "point"),
         ],
     )
-
-
-EXPERIMENT = Experiment(
-    title="Fig. 2, the median on a ring",
-    paper=INDEPENDENCE,
-    options=Options,
-    run=run,
-    full={"rings": tuple(range(5, PAPERS_RING + 1, 5))},
-    reduced="five sizes of ring up to the paper's 50, where --full has ten",
-)

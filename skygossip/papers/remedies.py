@@ -7,7 +7,8 @@ import numpy as np
 
 from skygossip.papers import swarm
 from skygossip.papers.bench import Bench
-from skygossip.papers.experiment import INACCESSIBILITY, Claim, Experiment, Findings
+from skygossip.papers.catalogue import Learning
+from skygossip.papers.experiment import Claim, Findings
 from skygossip.papers.swarm import arm_on
 from skygossip.report import charts
 from skygossip.report.charts import Chart, Difference, Differences
@@ -38,7 +39,7 @@ METRICS = ("accuracy_mean", "accuracy_min", "consensus_distance", "inaccessible_
 NOTE = f"Points of final accuracy, paired by seed. {swarm.INTERVALS}."
 
 
-def run(options: swarm.Learning, bench: Bench) -> Findings:
+def run(options: Learning, bench: Bench) -> Findings:
     import pandas as pd
 
     study = bench.sweep(swarm.study_of("runs", options, bench, ARMS, HARDEST))
@@ -84,7 +85,7 @@ def _claims(accuracy: "pd.DataFrame", study: "StudyResult") -> Iterator[Claim]:
             yield Claim(str(arm), "should help", ours)
 
 
-def _chart(accuracy: "pd.DataFrame", options: swarm.Learning) -> Chart:
+def _chart(accuracy: "pd.DataFrame", options: Learning) -> Chart:
     against_plain = accuracy[accuracy.baseline == PLAIN]
     series = []
     for colour, engine in zip(charts.COLOURS, options.engines, strict=False):
@@ -99,14 +100,3 @@ def _chart(accuracy: "pd.DataFrame", options: swarm.Learning) -> Chart:
         labels=labels,
         series=series,
     )
-
-
-EXPERIMENT = Experiment(
-    "The remedies of IV-C",
-    INACCESSIBILITY,
-    swarm.Learning,
-    run,
-    full={"engines": ["ideal", "ns3"]},
-    reduced=swarm.REDUCED,
-    takes_scenario_keys=True,
-)

@@ -16,8 +16,10 @@ from bridge.errors import InputError, suggest
 from bridge.settings import Settings
 from skygossip import folder as run_layout
 from skygossip.complaints import EXPECTED
+from skygossip.loading import refuse_bad_values
 from skygossip.papers import EXPERIMENTS
 from skygossip.papers.bench import Bench
+from skygossip.papers.catalogue import CATALOGUE
 from skygossip.papers.experiment import Claim, Experiment, Findings
 from skygossip.papers.folder import Manifest, Request, claimed, publish
 from skygossip.report import COLUMN_MM
@@ -76,7 +78,8 @@ def reproduce(
     folder = Path(os.path.expanduser(out)).absolute()  # noqa: PTH111
     with claimed(folder, name, request, overwrite=overwrite):
         bench = Bench(folder, full, changes, fingerprint[:12], jobs, progress or (lambda _: None))
-        findings = experiment.run(options, bench)
+        module = importlib.import_module(f"skygossip.papers.{EXPERIMENTS[name]}")
+        findings: Findings = module.run(options, bench)
         caption = f"{experiment.title}, of “{experiment.paper}”. {label} {findings.note}".strip()
         result = _result(folder, findings, label, caption, stamp)
         publish(folder, Manifest(name, request, label), _files(result))
@@ -95,16 +98,15 @@ def described(name: str) -> str:
     return "\n".join(filter(str.strip, lines))
 
 
-def _find(name: str) -> tuple[str, Experiment[Any]]:
+def _find(name: str) -> tuple[str, Experiment]:
     name = name.strip().lower().replace("_", "-")
     if name not in EXPERIMENTS:
         raise InputError(f"there is no experiment {name!r:.80}. {suggest(name, EXPERIMENTS)}")
-    module = importlib.import_module(f"skygossip.papers.{EXPERIMENTS[name]}")
-    return name, module.EXPERIMENT
+    return name, CATALOGUE[name]
 
 
 def _settle(
-    experiment: Experiment[Any], given: dict[str, Any], *, full: bool
+    experiment: Experiment, given: dict[str, Any], *, full: bool
 ) -> tuple[Settings, dict[str, Any]]:
     """The experiment's own options, and the scenario's keys."""
     known = experiment.options.model_fields
@@ -112,6 +114,7 @@ def _settle(
     for key in changes:
         if not (experiment.takes_scenario_keys and ("." in key or key == "uavs")):
             raise InputError(f"{key}: unknown key. {suggest(key, known)}")
+    refuse_bad_values(changes)
     own = {key: value for key, value in given.items() if key in known}
     try:
         return experiment.options.model_validate(
@@ -126,7 +129,7 @@ def _settle(
     raise InputError(f"{error['loc'][0]}: {problem}; it is {error['input']!r:.80}")
 
 
-def _label(experiment: Experiment[Any], given: dict[str, Any], *, full: bool) -> tuple[str, str]:
+def _label(experiment: Experiment, given: dict[str, Any], *, full: bool) -> tuple[str, str]:
     """A sentence for the table, and a word for the figures."""
     changed = ", ".join(f"{key}={as_text(value)}" for key, value in given.items())
     if experiment.reduced and not full:

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
-from bridge.settings import Settings, Whole
 from gl_agent.learner.problems import Ridge
 from skygossip.papers.bench import Bench
+from skygossip.papers.catalogue import RidgeOptions
 from skygossip.papers.descent import log_spaced
-from skygossip.papers.experiment import INDEPENDENCE, Claim, Experiment, Findings
+from skygossip.papers.experiment import Claim, Findings
 from skygossip.papers.transients import CLOSE, error_plot, errors_on, ratios, transient_text
 from skygossip.scenario import Scenario
 
@@ -17,13 +16,6 @@ PAPERS_TRANSIENTS = {"random": 800, "grid": 40_000}
 QUOTED = (100, 800, 5_000, 40_000, 60_000)
 SETTLED = 5_000
 """From here on, centralised SGD has forgotten its start."""
-
-
-class Options(Settings):
-    trials: Whole = Field(40, ge=2, le=10_000, description="Runs with other samples.")
-    random_iterations: Whole = Field(10_000, ge=1, le=10**8, description="On the random graph.")
-    grid_iterations: Whole = Field(60_000, ge=1, le=10**8, description="On the grid.")
-    seed: Whole = Field(1, ge=0, le=2**63 - 1, description="Of the random graph and the samples.")
 
 
 def asymptote(scenario: Scenario) -> float:
@@ -36,7 +28,7 @@ def asymptote(scenario: Scenario) -> float:
     return float(theta**2 * variance / (ridge.uavs * (2 * theta * mu - 1)))
 
 
-def run(options: Options, bench: Bench) -> Findings:
+def run(options: RidgeOptions, bench: Bench) -> Findings:
     tables, charts, claims = [], [], []
     for graph, changes in GRAPHS.items():
         scenario = Scenario.load("ridge", {**changes, "seed": options.seed, "gossip.rounds": 1})
@@ -75,13 +67,3 @@ def _claims(graph: str, errors: pd.DataFrame, limit: float) -> list[Claim]:
             ),
         ]
     return [Claim(f"{graph}: {what}", paper, ours) for what, paper, ours in rows]
-
-
-EXPERIMENT = Experiment(
-    title="Fig. 5, on-line ridge regression",
-    paper=INDEPENDENCE,
-    options=Options,
-    run=run,
-    full={"trials": 100, "random_iterations": 60_000},
-    reduced="40 trials, where the paper has 100",
-)

@@ -1,16 +1,13 @@
 """Fig. 3 of the second paper: a smooth SVM on a ring of 50, and on smaller rings beside it."""
 
-from typing import Annotated
-
 import numpy as np
 import pandas as pd
-from pydantic import Field
 
-from bridge.settings import OneOrMany, Settings, Whole
 from gl_agent.learner.problems import Svm, pooled
 from skygossip.papers.bench import Bench
+from skygossip.papers.catalogue import SvmOptions
 from skygossip.papers.descent import log_spaced
-from skygossip.papers.experiment import INDEPENDENCE, Claim, Experiment, Findings
+from skygossip.papers.experiment import Claim, Findings
 from skygossip.papers.transients import (
     CLOSE,
     ITERATION,
@@ -27,16 +24,7 @@ from skygossip.scenario import Scenario
 PAPERS_RING, PAPERS_TRANSIENT = 50, 8_000
 
 
-class Options(Settings):
-    rings: OneOrMany[Annotated[Whole, Field(ge=3, le=1000)]] = Field(
-        (10, 25, 50), description="The UAVs in each ring."
-    )
-    trials: Whole = Field(40, ge=2, le=10_000, description="Runs with other samples.")
-    iterations: Whole = Field(100_000, ge=1, le=10**8, description="On each ring.")
-    seed: Whole = Field(1, ge=0, le=2**63 - 1, description="Of the points and the samples.")
-
-
-def run(options: Options, bench: Bench) -> Findings:
+def run(options: SvmOptions, bench: Bench) -> Findings:
     iterations, by_ring = log_spaced(options.iterations, PAPERS_TRANSIENT), {}
     for uavs in sorted(set(options.rings)):
         scenario = Scenario.load("svm", {"uavs": uavs, "seed": options.seed, "gossip.rounds": 1})
@@ -94,13 +82,3 @@ def _points_plot(svm: Svm) -> Plot:
     series.append(Series("The optimum's boundary", x, -(first * x + offset) / second, charts.BLACK))
     y = Axis("Second input", least=inputs[:, 1].min() - 0.1, most=inputs[:, 1].max() + 0.1)
     return Plot(name="svm-points", title="The points", x=Axis("First input"), y=y, series=series)
-
-
-EXPERIMENT = Experiment(
-    title="Fig. 3, a smooth SVM on a ring",
-    paper=INDEPENDENCE,
-    options=Options,
-    run=run,
-    full={"trials": 1000},
-    reduced="40 trials, where the paper has 1,000",
-)

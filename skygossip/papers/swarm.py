@@ -1,52 +1,21 @@
 """The first paper's swarm as studies, and what the experiments on flying swarms share."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import AfterValidator, Field
 
 from bridge.errors import InputError
-from bridge.settings import Many, OneOrMany, Settings, Whole
 from bridge.streams import stream
 from skygossip.papers.bench import PARTS, Bench
+from skygossip.papers.catalogue import Learning
 from skygossip.scenario import Scenario
 from skygossip.studies.definition import Study
 
 RESNET_BYTES, ROUND_S = 44_700_000, 120
 A100_GFLOPS = 19_500
-REDUCED = (
-    "an MLP on the embedded digits stands in for ResNet-18 on CIFAR-10, with its 44.7 MB on air"
-)
 INTERVALS = "± is half the 95% interval over seeds"
-
-
-def _once_each(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    if len(set(values)) < len(values):
-        raise ValueError("each should be given once")
-    return values
-
-
-Distinct = AfterValidator(_once_each)
-
-
-class Flights(Settings):
-    seeds: Annotated[Many[Annotated[Whole, Field(ge=0, lt=2**63)]], Distinct] = Field(
-        tuple(range(1, 11)), min_length=1, description="Each gives the same flights to every arm."
-    )
-    engines: Annotated[OneOrMany[Literal["ideal", "flow", "ns3"]], Distinct] = Field(
-        ("ideal", "flow"), description="ideal has the papers' free links. The others have a radio."
-    )
-
-
-class Learning(Flights):
-    images_per_uav: Whole | None = Field(
-        None,
-        ge=1,
-        le=100_000,
-        description="Training samples a UAV, on average. Beyond the data set's, UAVs share some.",
-    )
 
 
 def study_of(

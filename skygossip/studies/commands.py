@@ -1,11 +1,13 @@
 """`skygossip sweep`. The command line's help imports this: keep it light."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import skygossip
+from skygossip.options import Jobs, overrides
 from skygossip.presets import STUDY_PRESETS
 
 
@@ -24,20 +26,14 @@ def sweep(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Changes a key in every run."),
     ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="Runs at once. One for each core if not set."),
-    ] = None,
+    jobs: Jobs = None,
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Runs on this Ray cluster.")
     ] = None,
 ) -> None:
     """Runs a study, or what its folder lacks of it, and compares the arms."""
-    from skygossip.loading import parse_override
-    from skygossip.studies.terminal import Watch
+    study = skygossip.Study.load(source, overrides(changes))
+    from skygossip.studies.terminal import watch
 
-    study = skygossip.Study.load(source, dict(map(parse_override, changes or [])))
-    with Watch() as watch:
-        result = skygossip.sweep(study, out, jobs=jobs, ray=ray, progress=watch.show)
-    watch.conclude(result)
+    result = watch(partial(skygossip.sweep, study, out, jobs=jobs, ray=ray))
     raise typer.Exit(0 if (result.results.status == "complete").all() else 1)

@@ -9,7 +9,7 @@ from typing import Any
 
 from bridge.errors import InputError, suggest
 from skygossip.inputs import with_paths
-from skygossip.loading import find, read_text
+from skygossip.loading import find, read_text, refuse_bad_values
 from skygossip.presets import STUDY_PRESETS
 from skygossip.scenario import Scenario
 from skygossip.studies.definition import Study, dotted
@@ -27,6 +27,7 @@ def load_study(source: str | os.PathLike[str], overrides: Mapping[str, object]) 
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     changes = with_paths(dotted(overrides, "--set"), lambda one: Path.cwd() / one)
+    refuse_bad_values(changes)
     if both := changes.keys() & set(study.varied):
         raise InputError(f"--set {min(both)}: the study varies this key")
     return dataclasses.replace(study, set={**study.set, **changes})

@@ -14,7 +14,6 @@ from bridge.errors import InputError, RunError
 from gl_agent.learner import memory
 from skygossip import folder as run_layout
 from skygossip.inputs import user_code
-from skygossip.runner import usable_cores
 from skygossip.studies.crew import Crew, LocalCrew
 from skygossip.studies.definition import Study
 from skygossip.studies.jobs import Job, Outcome
@@ -83,12 +82,18 @@ def sweep(
 def _crew_for(due: list[Run], jobs: int | None, ray: str | None) -> Crew:
     if ray is not None and due:
         if not importlib.util.find_spec("ray"):
-            raise InputError("--ray needs Ray: pip install 'skygossip[ray]'")
+            raise InputError("--ray needs Ray: pip install ray")
         from skygossip.studies.cluster import RayCrew
 
         return RayCrew(ray, jobs)
-    by_default = min(usable_cores(), max(1, memory.host_bytes() // IDLE_WORKER_BYTES))
+    by_default = min(_cores(), max(1, memory.host_bytes() // IDLE_WORKER_BYTES))
     return LocalCrew(min(jobs or by_default, len(due)))
+
+
+def _cores() -> int:
+    from skygossip.runner import usable_cores  # It loads all of a run, which a refusal is spared.
+
+    return usable_cores()
 
 
 class Dispatch:
@@ -123,7 +128,7 @@ class Dispatch:
             if run.network and run.network not in self._recordings:
                 waiting.setdefault(run.network, [])
         self._crew.width = max(1, self._crew.width)
-        self._threads = max(1, usable_cores() // self._crew.width)
+        self._threads = max(1, _cores() // self._crew.width)
         now = SweepProgress(store.folder, len(runs), len(store.finished), set_aside=store.set_aside)
         self._report(now)
         with contextlib.closing(self._outcomes(ready, self._job_of)) as outcomes:

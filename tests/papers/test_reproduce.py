@@ -11,6 +11,7 @@ from pydantic import Field
 import skygossip
 from bridge.settings import Settings, Whole
 from skygossip.papers import EXPERIMENTS
+from skygossip.papers.catalogue import CATALOGUE
 from skygossip.papers.experiment import Claim, Experiment, Findings
 from skygossip.report.charts import Axis, Plot, Series
 
@@ -37,9 +38,10 @@ def thirds(monkeypatch):
         plot = Plot(name=name, title="", x=Axis("k"), y=Axis("y", log=True), series=[line])
         return Findings({"thirds": table}, [plot], [Claim("=sum", "1", f"{table.third.sum():g}")])
 
-    experiment = Experiment("Thirds", "Sums", Options, run, {"parts": 3}, "two parts")
+    experiment = Experiment("Thirds", "Sums", Options, {"parts": 3}, "two parts")
     monkeypatch.setitem(EXPERIMENTS, "thirds", "thirds")
-    module = SimpleNamespace(EXPERIMENT=experiment, __spec__=None)
+    monkeypatch.setitem(CATALOGUE, "thirds", experiment)
+    module = SimpleNamespace(run=run, __spec__=None)
     monkeypatch.setitem(sys.modules, "skygossip.papers.thirds", module)
     return log
 

@@ -8,15 +8,13 @@ import sys
 
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 import skygossip
 from skygossip import report
-from skygossip.cli import app
 from skygossip.report import run_page, write_run_report
 from skygossip.report.drawing import files_of
-from skygossip.report.exporting import figures_of, write_report
-from tests.helpers import cli
+from skygossip.report.exporting import write_report
+from tests.helpers import cli_here
 from tests.report.conftest import ARM, IDEAL, SMALL
 from tests.report.support import NAMES, Page
 from tests.test_docs import ROOT, examples
@@ -118,10 +116,10 @@ def test_an_edited_folder_is_refused(copy, name, edit, complaint):
 
 def test_the_command_exports_at_a_columns_width_and_spares_other_files(copy):
     folder = copy("one")
-    ended = cli("report", folder)
+    ended = cli_here("report", folder)
     assert (ended.returncode, ended.stderr) == (0, "") and "report.html" in ended.stdout
     names = set(skygossip.load(folder).figures)
-    made = {path.name for path in (folder / "figures").iterdir()}
+    made = {path.name for path in (folder / "figures").glob("[!.]*")}
     assert made == {f"{name}.{kind}" for name in names for kind in ("pdf", "png")}
     with Image.open(folder / "figures/map.png") as image:
         assert image.width / image.info["dpi"][0] == pytest.approx(3.5, abs=0.01)
@@ -134,6 +132,9 @@ def test_the_command_exports_at_a_columns_width_and_spares_other_files(copy):
         write_report(folder)
     assert (folder / "figures/map.pdf").read_text() == "mine"
     assert not (folder / "figures/energy.png").exists()
+    shutil.copy(folder / "figures/map.png", folder / "figures/kept.png")
+    skygossip.run(skygossip.load(folder).scenario, folder, network_only=True, overwrite=True)
+    assert {path.name for path in (folder / "figures").iterdir()} == {"map.pdf", "kept.png"}
 
 
 def test_another_report_is_replaced_only_when_asked(sample, tmp_path):
@@ -148,12 +149,12 @@ def test_another_report_is_replaced_only_when_asked(sample, tmp_path):
 
 @pytest.mark.parametrize("arguments", [["nowhere"], [".", "--width-mm=nan"]])
 def test_bad_input_is_one_message(tmp_path, arguments):
-    ended = cli("report", *arguments, cwd=tmp_path)
+    ended = cli_here("report", *arguments, cwd=tmp_path)
     assert ended.returncode == 2 and ended.stderr.count("\n") == 1 and not any(tmp_path.iterdir())
 
 
 def test_names_stay_text_in_matplotlib(sample, study):
-    figures, arms = sample("named").figures, figures_of(study)
+    figures, arms = sample("named").figures, study.figures
     for chart in (figures["map"], figures["cut-off"], arms["accuracy"], arms["pareto-learning"]):
         assert files_of(chart, 88.9)[f"{chart.name}.pdf"].startswith(b"%PDF")
     labels = figures["cut-off"].draw().axes[0].get_yticklabels()
@@ -168,7 +169,7 @@ def test_a_notebook_shows_what_the_page_does(sample):
     assert (
         line.get_ydata().tolist() == Page(sample("learnt").folder).series(chart.name)["Mean"]["y"]
     )
-    assert chart._repr_png_().startswith(b"\x89PNG")
+    assert chart._repr_png_()[:4] == chart.draw()._repr_png_()[:4] == b"\x89PNG"
     shown = sample("one")._repr_html_()
     assert shown.count("data:image/png") == len(sample("one").figures) and "Cut off" in shown
     with pytest.raises(KeyError, match="Did you mean 'map'"):
@@ -179,7 +180,7 @@ def test_the_manuals_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (commands,), (script,) = (examples("docs/reports.md", kind) for kind in ("sh", "python"))
     for line in commands.splitlines():
-        assert CliRunner().invoke(app, line.split()[1:], catch_exceptions=False).exit_code == 0
+        assert cli_here(*line.split()[1:]).returncode == 0
     exec(script, {})
     assert Page(tmp_path / "both").text == Page(tmp_path / "again").text
     listed = " ".join(re.findall("`(.*?)`", (ROOT / "docs/reports.md").read_text("utf-8")))

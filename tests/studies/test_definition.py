@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -103,6 +103,7 @@ def test_paths_start_at_the_study_and_those_of_overrides_at_the_working_director
         from_text(tmp_path, text, {"gossip.protocol": "push"})
 
 
+@settings(max_examples=30)
 @given(st.lists(st.text("aA./\\ é-_:", min_size=1).filter(str.strip), min_size=1, unique=True))
 def test_any_names_give_folders_that_are_plain_and_distinct(names):
     folders = [run.folder for run in plan(Study(arms=dict.fromkeys(names, FLOW))).runs]

@@ -7,7 +7,6 @@ import io
 import pickle
 import tarfile
 from collections.abc import Iterator
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +75,8 @@ def _where_to_put(name: str, root: object) -> str:
 
 
 def _downloaded(name: str, root: Path) -> list[Path]:
+    from http.client import HTTPException
+
     import filelock
 
     try:
