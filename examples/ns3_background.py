@@ -1,4 +1,4 @@
-"""A video link on the swarm's channel: `--set network.ns3_hook=ns3_background.py:install`."""
+"""Video on the swarm's channel: `--set network.ns3_hook=examples/ns3_background.py:install`."""
 
 
 def install(setup):

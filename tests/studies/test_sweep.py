@@ -12,6 +12,7 @@ import skygossip
 from gl_agent.learner.data import dataset
 from gl_agent.learner.settings import TrainSettings
 from skygossip import InputError, Study, StudyResult
+from skygossip.exported import remember
 from skygossip.studies.plan import plan
 from tests.studies.support import FLOW, IDEAL, content, times_written, written
 from tests.test_docs import examples
@@ -98,7 +99,11 @@ def test_a_second_sweep_makes_only_what_failed_or_is_missing(sweep, again):
 
 def test_a_changed_run_is_set_aside_and_returns_if_the_change_is_undone(sweep, first, again):
     arms = {"renamed": ARMS["thirsty"], "base": {"train.lr": 0.3}}
+    (figure := again / "figures/loss.png").parent.mkdir()
+    figure.write_bytes(b"drawn")
+    remember(figure.parent, {figure.name: b"drawn"})
     changed = sweep(dataclasses.replace(STUDY, arms=arms), again)
+    assert not figure.exists()
     assert (changed.progress.kept, changed.progress.done, changed.progress.replayed) == (2, 2, 2)
     assert changed.run("base", 1).scenario.train.lr == 0.3
     aside = again / "superseded/1"
@@ -203,6 +208,6 @@ def test_the_manual_s_examples(sweep, tmp_path, monkeypatch):
     monkeypatch.setattr(skygossip, "sweep", lambda study, out, jobs: sweep(study, out), False)
     exec(*examples("docs/studies.md", "python"), names := {})
     assert names["result"].difference("lr=0.01", "lr=0.1")["mean"].accuracy_mean < 0
-    (tmp_path / "mine.toml").write_text(*examples("docs/studies.md", "toml"))
+    (tmp_path / "mine.toml").write_text(examples("docs/studies.md", "toml")[0])
     runs = plan(Study.load("mine.toml")).runs
     assert len(runs) == 12 and runs[-1].arm.name == "small, lr=0.03"
