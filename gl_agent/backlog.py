@@ -3,12 +3,12 @@
 import queue
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
-import msgspec
-
 from bridge.errors import InputError, RunError
-from gl_agent.checkpoint import Checkpoint, Entry, write_checkpoint
+from gl_agent.checkpoint import Checkpoint, Entry, Journal, write_checkpoint
 from gl_agent.scores import Scores
 from gl_agent.spread import Row, pooled, spread_of
 from gl_agent.trainer import Kept, Learnt, Trainers
@@ -17,6 +17,8 @@ MAX_ROUNDS_BEHIND = 4
 """Waiting tasks hold no tensors of their own, so this bounds memory whatever the model."""
 POLL_S = 0.1
 PATIENCE_S = 10
+
+_Cut = tuple[str, int | None]
 
 
 class Backlog:
@@ -33,19 +35,21 @@ class Backlog:
         hang_timeout_s: float,
     ) -> None:
         """The batches of an `earlier` checkpoint are not done again."""
-        self._trainers, self._path, self._earlier = trainers, path, earlier
+        self._trainers, self._path = trainers, path
         self._rounds, self._checkpoint_s = rounds, checkpoint_s
         self._hang_timeout_s = hang_timeout_s
-        self._waiting: queue.SimpleQueue[tuple[str, int | None] | None] = queue.SimpleQueue()
+        self._waiting: queue.SimpleQueue[_Cut | None] = queue.SimpleQueue()
         self._done: queue.SimpleQueue[Scores | BaseException | None] = queue.SimpleQueue()
         self._behind = self._states_moved = 0
         self.scored: list[Scores] = []
-        self._journal: list[msgspec.Raw] = []
-        self._finished_batches = self._saved_batches = len(earlier.journal) if earlier else 0
+        self._journal = Journal(path.parent)
+        self._saved_rounds = earlier.rounds if earlier else 0
         self._saved_at = self._finished_at = time.monotonic()
         self._take_off: Row
         self._optimum: Row | None = None
-        self._thread = threading.Thread(target=self._work, name="learner", daemon=True)
+        self._thread = threading.Thread(
+            target=self._work, args=[earlier], name="learner", daemon=True
+        )
         self._thread.start()
 
     def submit(self, events_digest: str, round_number: int | None = None) -> None:
@@ -87,10 +91,13 @@ class Backlog:
 
     def checkpoint(self) -> None:
         """Of the last finished round, unless that is saved already."""
-        batches = self._finished_batches
-        if batches > self._saved_batches and (states := self._trainers.kept()):
-            self._saved_batches, self._saved_at = batches, time.monotonic()
-            write_checkpoint(self._path, self._journal[:batches], map(self._counted, states))
+        if self._journal.rounds > self._saved_rounds and (states := self._trainers.kept()):
+            self._saved_rounds, self._saved_at = self._journal.rounds, time.monotonic()
+            write_checkpoint(self._path, self._journal, map(self._counted, states))
+
+    def close(self) -> None:
+        """After `stop` and any last checkpoint."""
+        self._journal.file.close()
 
     @property
     def _steps(self) -> int:
@@ -100,17 +107,17 @@ class Backlog:
         self._states_moved += 1
         return kept
 
-    def _work(self) -> None:
+    def _work(self, earlier: Checkpoint | None) -> None:
+        batches = iter(self._waiting.get, None)
         try:
-            while batch := self._waiting.get():
-                earlier = self._earlier
-                entry = self._skip(earlier, *batch) if earlier else self._learn(*batch)
-                self._journal.append(msgspec.Raw(msgspec.msgpack.encode(entry)))
-                if entry.scores and not earlier:
-                    self._finished_batches = len(self._journal)
+            if earlier:
+                self._skip(earlier, batches)
+            for batch in batches:
+                self._journal.add(entry := self._learn(*batch))
+                if entry.scores:
                     self._checkpoint_if_due(entry.scores)
                 else:
-                    self._done.put(entry.scores)
+                    self._done.put(None)
         except BaseException as error:
             self._done.put(error)
 
@@ -142,20 +149,18 @@ class Backlog:
         )
         return Scores(number, sorted([one for host in hosts for one in host.scores]), spread)
 
-    def _skip(self, earlier: Checkpoint, events_digest: str, round_number: int | None) -> Entry:
-        entry = earlier.journal[len(self._journal)]
-        if (entry.events_digest, entry.scores and entry.scores.round) != (
-            events_digest,
-            round_number,
-        ):
-            rounds = sum(one.scores is not None for one in earlier.journal[: len(self._journal)])
-            raise InputError(
-                f"{self._path.parent}: round {rounds + 1} does not play as it did before, so the "
-                "run can't go on from its checkpoint. Use the versions in its summary.json."
-            )
-        self._trainers.skip(entry.awaited)
-        if entry is earlier.journal[-1]:
-            self._trainers.restore(lambda keys: map(self._counted, earlier.shelf(keys)))
-            self._earlier, self._saved_at = None, time.monotonic()
-            self._finished_at = self._saved_at
-        return entry
+    def _skip(self, earlier: Checkpoint, batches: Iterator[_Cut]) -> None:
+        with closing(earlier.entries()) as entries:
+            for entry, cut in zip(entries, batches, strict=False):
+                if cut != (entry.events_digest, entry.scores and entry.scores.round):
+                    raise InputError(
+                        f"{self._path.parent}: round {self._journal.rounds + 1} does not play as "
+                        "it did before, so the run can't go on from its checkpoint. Use the "
+                        "versions in its summary.json."
+                    )
+                self._trainers.skip(entry.awaited)
+                self._journal.add(entry)
+                if self._journal.rounds == earlier.rounds:
+                    self._trainers.restore(lambda keys: map(self._counted, earlier.shelf(keys)))
+                    self._saved_at = self._finished_at = time.monotonic()
+                self._done.put(entry.scores)

@@ -96,11 +96,14 @@ class Session:
 
     def resume(self, network: Network, earlier: Earlier, progress: Watcher) -> Result:
         """The caller holds the folder."""
-        self._checkpoint = checkpoint = earlier.checkpoint
+        self._checkpoint = earlier.checkpoint
         before = {key: earlier.summary[key] for key in ("device", "versions")}
-        after_round = checkpoint.rounds if checkpoint else 0
-        self._resumes = [*earlier.summary["resumes"], {"after_round": after_round} | before]
+        self._resumes = [*earlier.summary["resumes"], {"after_round": self._rounds_saved} | before]
         return self._conduct(network, progress)
+
+    @property
+    def _rounds_saved(self) -> int:
+        return self._checkpoint.rounds if self._checkpoint else 0
 
     def _conduct(self, network: Network, progress: Watcher) -> Result:
         self._replayed = isinstance(network, RecordedEngine)
@@ -168,9 +171,7 @@ class Session:
 
         def report() -> None:
             done = recorder.rounds_done
-            if not self._is_published and done >= (
-                self._checkpoint.rounds if self._checkpoint else 0
-            ):
+            if not self._is_published and done >= self._rounds_saved:
                 self._publish(recorder)
             if self._is_published:
                 now_s = to_s(recorder.now_ns)
@@ -200,6 +201,9 @@ class Session:
             if backlog:
                 self._keep_what_is_finished(backlog, recorder)
             raise
+        finally:
+            if backlog:
+                backlog.close()
 
     def _publish(self, recorder: Recorder) -> None:
         draft = self._folder / layout.DRAFT

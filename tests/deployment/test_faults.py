@@ -98,7 +98,7 @@ def test_changed_weights_and_damaged_checkpoints_are_refused(tmp_path):
 
     def read(path):
         checkpoint = Checkpoint(path)
-        return checkpoint.journal, list(checkpoint.shelf(range(-999, 999)))
+        return list(checkpoint.entries()), list(checkpoint.shelf(range(-999, 999)))
 
     path, dice, refused = folder / "checkpoint.zip", random.Random(1), 0
     sound, expected = path.read_bytes(), read(path)
