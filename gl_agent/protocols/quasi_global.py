@@ -5,6 +5,9 @@ from gl_agent.protocols.dpsgd import Dpsgd
 from gl_agent.settings import GossipSettings
 from gl_agent.tasks import Version
 
+LEAST_STRIDE = 1e-25
+"""A schedule can take η K lower, where m would overflow float32. It then starts again from zero."""
+
 
 class QuasiGlobal(Dpsgd):
     """Its `correction` is β m."""
@@ -22,7 +25,9 @@ class QuasiGlobal(Dpsgd):
     def train(self) -> None:
         uav, mission = self.uav, self.uav.mission
         beta = mission.gossip.global_momentum
-        if self._before and self._stride:
+        if self._stride < LEAST_STRIDE:
+            self.correction = None
+        elif self._before:
             gain = beta * (1 - beta) / self._stride
             kept = [(self.correction, beta)] if self.correction else []
             self.correction = uav.combine([(self._before, gain), (uav.model, -gain), *kept])

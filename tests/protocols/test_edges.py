@@ -28,6 +28,12 @@ def test_uavs_that_never_meet_learn_as_if_alone(run, protocol):
     assert apart.merges.empty and model_files(apart) == model_files(alone)
 
 
+def test_quasi_global_outlasts_a_rate_that_falls_to_nothing(run):
+    falling = {"train.lr_schedule": "step", "train.lr_step_rounds": 1, "train.lr_step_factor": 1e-9}
+    result = run(TINY | falling | {"gossip.protocol": "quasi-global", "gossip.rounds": 9})
+    assert result.swarm.drift.iloc[-1] == pytest.approx(result.swarm.drift.iloc[0], rel=1e-3)
+
+
 def test_huge_finite_weights_have_a_true_spread(run):
     convex = {key: value for key, value in TINY.items() if not key.startswith("train.")}
     result = run(convex | {"train.problem": "ridge", "train.lr": 2e4, "gossip.protocol": "local"})
