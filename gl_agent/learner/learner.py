@@ -59,7 +59,7 @@ class Learner:
                 self.subject = Classifier(*given, hosted=hosted, spare_cores=spare_cores)
         self.workload, self.why_not_batched = self.subject.workload, self.subject.why_not_batched
         self._device, self._sizes = self.subject.device, self.subject.sizes
-        self.device, self.batched = str(self._device), self.why_not_batched is None
+        self.device = str(self._device)
         self.take_off: Moments | None = None
         """Of the UAVs' first models, once they are made."""
         self.optimum = self.subject.optimum

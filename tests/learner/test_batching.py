@@ -65,7 +65,7 @@ def test_a_mask_of_infinities_survives_merging(data):
 
 def test_dropout_draws_the_same_masks_on_both_paths(data):
     batched, plain = learner_of("Drops", data), learner_of("Drops", data, batched=False)
-    assert batched.batched
+    assert batched.why_not_batched is None
     for one, other in zip(gossip(batched, 2), gossip(plain, 2), strict=True):
         torch.testing.assert_close(flat(batched, one), flat(plain, other))
 
@@ -73,7 +73,7 @@ def test_dropout_draws_the_same_masks_on_both_paths(data):
 @pytest.mark.parametrize("name", ["CountsCalls", "SkipsAtRandom"])
 def test_a_task_depends_on_nothing_that_ran_before_it(data, name):
     learner = learner_of(name, data, spare_cores=2)
-    assert not learner.batched
+    assert learner.why_not_batched
     start, first, second = initial(learner)[0], Version(), Version()
     learner.execute([Train(first, 1, start, 0, 1)])
     gossip(learner, 1)
@@ -102,7 +102,7 @@ def test_a_wrong_batched_operation_is_caught_at_the_start(data, monkeypatch):
     def slightly_wrong(now, x):
         return x.tanh(), lambda dy: (dy * (1.001 - x.tanh() ** 2),)
 
-    assert learner_of("Base", data).batched
+    assert learner_of("Base", data).why_not_batched is None
     monkeypatch.setitem(operations.TABLE, torch.tanh, slightly_wrong)
     assert "other numbers" in learner_of("Base", data).why_not_batched
 
@@ -157,7 +157,7 @@ def test_resnet18_matches_torchvisions_under_torch_optim(tmp_path):
     data = blobs(tmp_path, (3, 32, 32), train=32, test=12)
     train = {"local_epochs": 1, "partition": "iid", "lr": 0.001, "weight_decay": 1.0}
     learner = learner_for(model="resnet18", dataset=data, uavs=2, **train)
-    assert learner.batched
+    assert learner.why_not_batched is None
     reference = torchvision.models.resnet18(num_classes=3)
     assert learner.workload.model_bytes == sum(t.nbytes for t in reference.state_dict().values())
     assert_as_textbook(learner, reference, [0.001], tolerance=1e-4, weight_decay=1.0)

@@ -301,3 +301,12 @@ def test_damaged_arrays_and_images_are_refused_or_finite(tmp_path):
         except InputError:
             refused += 1
     assert 200 < refused < 450
+
+
+def test_a_folder_that_links_to_itself_is_not_read_over_and_over(tmp_path):
+    for kind in "ab":
+        (tmp_path / kind).mkdir()
+        Image.new("L", (2, 2)).save(tmp_path / kind / "1.png")
+    (tmp_path / "a/again").symlink_to(tmp_path / "a")
+    with pytest.raises(InputError, match="again links to a folder that holds it"):
+        opened(tmp_path)

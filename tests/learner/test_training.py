@@ -56,7 +56,7 @@ def mlp(inputs=64, classes=10):
 )
 def test_rounds_match_torch_optim(batched, train, reference):
     learner = learner_for(batched=batched, train_samples=300, lr=0.05, **train)
-    assert learner.batched == batched
+    assert (learner.why_not_batched is None) == batched
     assert_as_textbook(learner, mlp(), [0.05, 0.05], **reference)
 
 
@@ -202,7 +202,7 @@ def test_the_callers_torch_is_left_as_it_was(tmp_path, batched):
         assert (seen, torch.get_num_threads()) == ([(True, 3)], 3)
     finally:
         torch.set_num_threads(threads)
-    assert learner.batched == batched
+    assert (learner.why_not_batched is None) == batched
     assert torch.equal(torch.get_rng_state(), generator)
     assert np.random.random() == np.random.RandomState(5).random()
 

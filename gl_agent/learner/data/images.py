@@ -53,12 +53,14 @@ def _subfolders(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.is_dir() and not _hidden(path.name))
 
 
-def images_under(folder: Path) -> Iterator[Path]:
+def images_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:
+        raise InputError(f"train.dataset: {folder} links to a folder that holds it. Remove it.")
     for path in sorted(folder.iterdir()):
         if _hidden(path.name):
             continue
         if path.is_dir():
-            yield from images_under(path)
+            yield from images_under(path, (*above, real))
         elif path.suffix.lower() in _SUFFIXES:
             yield path
 
