@@ -57,6 +57,8 @@ def _anchor_overrides(scenario: Scenario, changes: Table, folder: Path) -> Scena
 def read_scenario(path: Path, overrides: Mapping[str, object]) -> Scenario:
     """Validates the settings, and leaves the files that they name alone."""
     text = read_text(path)
+    if not text.strip():  # As a failed `skygossip init ... > mine.toml` leaves it.
+        raise InputError(f"{path}: this file is empty. `skygossip init` prints one to start from.")
     try:
         in_file = _nested(tomllib.loads(text))
     except (ValueError, RecursionError, InputError) as error:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 from bridge.errors import InputError
 from skygossip import folder as layout
 from skygossip.loading import read_scenario
+from skygossip.paths import in_full
 from skygossip.scenario import Scenario
 from skygossip.tables import read_table
 
@@ -50,7 +51,7 @@ class Result(Illustrated):
     """A run, whole or as far as it got: `summary["status"]` says which."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = in_full(folder)
         path = self.folder / layout.SUMMARY
         try:
             self.summary: dict[str, Any] = json.loads(path.read_bytes())

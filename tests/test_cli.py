@@ -35,6 +35,7 @@ def test_init_then_run_leaves_a_folder_and_explains_the_failures(tmp_path):
         (["run", "--set", "train.train_samples=1e7"], "train.train_samples"),
         (["check", "--set", "uavs=0"], "uavs"),
         (["reproduce", "remedies", "--set", "train.lrr=1"], "Did you mean 'train.lr'"),
+        (["report", "~no-such-user"], "not a run folder"),
         (["replay", "."], "not a run folder"),
     ],
 )

@@ -50,6 +50,7 @@ def load(tmp_path):
         ("gossip.rounds = 1e6", "gossip.rounds × gossip.round_s is 20,000,000"),
         ("train.dataset = 'gone.npz'", "train.dataset: there is no"),
         ("train.model = 'resnet'", "Did you mean 'resnet18'"),
+        ("\n", "this file is empty"),
         ("seed = 1\nSEED = 2", "given twice"),
         ("seed = 1\nuavs = ", "not a valid TOML"),
         ("seed = " + "[" * 5000, "not a valid TOML"),

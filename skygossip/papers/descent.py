@@ -33,6 +33,15 @@ class Errors(NamedTuple):
     consensus: Array
     """The part of `dsgd` that is the UAVs' distance from their own mean."""
 
+    def means(self) -> dict[str, Array]:
+        """Over the trials, as a table's columns."""
+        return {
+            "iteration": self.iterations,
+            "dsgd_error": self.dsgd.mean(1),
+            "sgd_error": self.sgd.mean(1),
+            "consensus_error": self.consensus.mean(1),
+        }
+
 
 class Step(NamedTuple):
     number: int

@@ -81,10 +81,7 @@ def descend(scenario: Scenario, options: IndependenceOptions) -> pd.DataFrame:
     )
     return pd.DataFrame(
         {
-            "iteration": errors.iterations,
-            "dsgd_error": errors.dsgd.mean(1),
-            "sgd_error": errors.sgd.mean(1),
-            "consensus_error": errors.consensus.mean(1),
+            **errors.means(),
             "gap": mixing.gaps(window, step=window).gap.mean(),
             "imbalance": mixing.gaps().imbalance.mean(),
         }

@@ -22,6 +22,7 @@ from skygossip.papers.bench import Bench
 from skygossip.papers.catalogue import CATALOGUE
 from skygossip.papers.experiment import Claim, Experiment, Findings
 from skygossip.papers.folder import Manifest, Request, claimed, publish
+from skygossip.paths import in_full
 from skygossip.report import COLUMN_MM
 from skygossip.studies.definition import as_text, plain
 
@@ -75,7 +76,7 @@ def reproduce(
     text = json.dumps([full, options.model_dump(), changes, version()], default=str, sort_keys=True)
     request, fingerprint = Request(*json.loads(text)), hashlib.sha256(text.encode()).hexdigest()
     out = run_layout.choose(None, overwrite=False) if out is None else out
-    folder = Path(os.path.expanduser(out)).absolute()  # noqa: PTH111
+    folder = in_full(out)
     with claimed(folder, name, request, overwrite=overwrite):
         bench = Bench(folder, full, changes, fingerprint[:12], jobs, progress or (lambda _: None))
         module = importlib.import_module(f"skygossip.papers.{EXPERIMENTS[name]}")

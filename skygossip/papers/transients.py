@@ -29,10 +29,7 @@ def errors_on(
         )
         return pd.DataFrame(
             {
-                "iteration": errors.iterations,
-                "dsgd_error": errors.dsgd.mean(1),
-                "sgd_error": errors.sgd.mean(1),
-                "consensus_error": errors.consensus.mean(1),
+                **errors.means(),
                 "dsgd_sd": errors.dsgd.std(1, ddof=1),
                 "sgd_sd": errors.sgd.std(1, ddof=1),
                 "second_eigenvalue": second_eigenvalue(matrices[0]),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from bridge.errors import InputError
 from skygossip.exported import FIGURES, remember
 from skygossip.folder import REPORT, replace_file
+from skygossip.paths import in_full
 from skygossip.report import COLUMN_MM
 from skygossip.report.figures import Figures
 from skygossip.report.page import Page
@@ -38,7 +39,7 @@ def write_report(
         raise InputError(f"the width should be from {WIDTHS_MM[0]} to {WIDTHS_MM[1]} mm")
     opened = list({one.folder.resolve(): one for one in map(load, folders)}.values())
     own = opened[0].folder if len(opened) == 1 else None
-    target = Path(os.path.expanduser(out or own or COMPARISON)).absolute()  # noqa: PTH111
+    target = in_full(out or own or COMPARISON)
     page = page_of(*opened)
     drawn: dict[str, bytes] = {}
     if figures:

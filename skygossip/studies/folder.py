@@ -8,6 +8,7 @@ import msgspec
 
 from bridge.errors import InputError
 from skygossip.folder import REPORT, SUMMARY, replace_file
+from skygossip.paths import in_full
 
 FORMAT_VERSION = 1
 MANIFEST, STAMP, OUTPUT = "study.json", "stamp.json", "output.txt"
@@ -47,7 +48,7 @@ class Stamp(msgspec.Struct):
 
 
 def is_study(folder: str | os.PathLike[str]) -> bool:
-    return os.path.isfile(Path(os.path.expanduser(folder), MANIFEST))  # noqa: PTH111, PTH113
+    return os.path.isfile(in_full(folder) / MANIFEST)  # noqa: PTH113
 
 
 def read_manifest(folder: Path) -> Manifest:

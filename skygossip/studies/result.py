@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bridge.errors import InputError, suggest
+from skygossip.paths import in_full
 from skygossip.result import Illustrated, Result
 from skygossip.studies import folder as layout
 from skygossip.studies import statistics
@@ -21,7 +22,7 @@ class StudyResult(Illustrated):
     """A study, whole or as far as it got: `counts` says which."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder).expanduser().absolute()
+        self.folder = in_full(folder)
         manifest = layout.read_manifest(self.folder)
         self.version, self._listed = manifest.version, manifest.arms
         try:

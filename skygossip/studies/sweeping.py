@@ -14,6 +14,7 @@ from bridge.errors import InputError, RunError
 from gl_agent.learner import memory
 from skygossip import folder as run_layout
 from skygossip.inputs import user_code
+from skygossip.paths import in_full
 from skygossip.studies.crew import Crew, LocalCrew
 from skygossip.studies.definition import Study
 from skygossip.studies.jobs import Job, Outcome
@@ -58,7 +59,7 @@ def sweep(
         raise InputError(f"jobs: should be at least 1; it is {jobs}")
     planned = plan(study if isinstance(study, Study) else Study.load(study))
     out = run_layout.choose(None, overwrite=False) if out is None else out
-    folder = Path(os.path.expanduser(out)).absolute()  # noqa: PTH111
+    folder = in_full(out)
     store = Store(folder, planned)
     due = [run for run in planned.runs if run not in store.finished]
     with contextlib.closing(_crew_for(due, jobs, ray)) as crew:
