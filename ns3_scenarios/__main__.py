@@ -1,5 +1,6 @@
 """The network's process. `skygossip run` starts it with the folder of their socket."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -20,5 +21,6 @@ def open_network(plan: dict[str, Any]) -> Network:
 
 if __name__ == "__main__":
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # The other cores are the learner's.
+    gc.set_threshold(100_000)  # Engines make few cycles, and walking a large swarm is slow.
     die_with_parent(Path(sys.argv[1]))
     serve(Path(sys.argv[1]), open_network)

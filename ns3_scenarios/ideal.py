@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Iterator
-from functools import lru_cache
 from operator import itemgetter
 
 from bridge.messages import Contact, Event, Looked, Outcome, Send, Switch, TransferEnded
@@ -27,7 +26,6 @@ class IdealEngine(Engine):
         self._touched: set[tuple[int, int]] = set()
         self._contacts: set[tuple[int, int]] = set()
         self._ended: list[Event] = []
-        self._bursts = lru_cache(maxsize=16 * world.plan.uavs)(world.bursts)
 
     def send(self, command: Send) -> None:
         self._ended.append(self._carry(command))
@@ -76,7 +74,7 @@ class IdealEngine(Engine):
             outcome = self._causes.of_deafness(uav, dst, now_ns) or "outage"
         elif dst not in self._linked[uav]:
             outcome = "out_of_range"
-        elif (loss := plan.network.loss) and holds(self._bursts(uav, dst), now_ns):
+        elif (loss := plan.network.loss) and holds(self._world.bursts(uav, dst), now_ns):
             luck = stream(plan.seed, "loss", send.transfer)
             if not send.reliable:
                 arrived = luck.random(count_chunks(send.size_bytes)) >= loss.bad_probability

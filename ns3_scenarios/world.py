@@ -3,14 +3,16 @@
 import bisect
 import heapq
 import math
-from collections.abc import Iterator
-from functools import cached_property
+from array import array
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from bridge.errors import InputError
 from bridge.streams import stream
-from bridge.units import NEVER_NS, SECOND_NS
+from bridge.units import NEVER_NS, SECOND_NS, to_s
+from ns3_scenarios.crowds import refuse_a_crowd
 from ns3_scenarios.flights import Flights, Spells
 from ns3_scenarios.mobility import fly
 from ns3_scenarios.radios import reach_m
@@ -23,7 +25,7 @@ ITSELF = -1
 """In place of a peer, for a change in the UAV's own radio."""
 
 
-def holds(spells: Spells, time_ns: int) -> bool:
+def holds(spells: Sequence[int], time_ns: int) -> bool:
     return bisect.bisect_right(spells, time_ns) % 2 == 1
 
 
@@ -51,6 +53,7 @@ class World:
         self.plan = plan
         self.reach_m = reach_m(plan.network)
         """Beyond this, a pair counts as out of range."""
+        self._bursts = lru_cache(maxsize=64 * plan.uavs)(partial(_bursts, plan))
 
     @cached_property
     def flights(self) -> Flights:
@@ -58,6 +61,7 @@ class World:
         if flights.links is not None and (network.graph or network.propagation == "fading"):
             setting = "network.graph" if network.graph else 'network.propagation = "fading"'
             raise InputError(f"{setting} can't go with a contact trace, which gives the links")
+        refuse_a_crowd(self.plan, flights, self.reach_m)
         return flights
 
     def crossings(self, radius_m: float) -> Iterator[Crossing]:
@@ -113,19 +117,24 @@ class World:
                 rounds += [start, working_from]
         return [number * plan.round_ns for number in rounds]
 
-    def bursts(self, uav: int, peer: int) -> Spells:
-        """The pair's bad spells, the same in both directions. The chain starts stationary."""
-        loss = self.plan.network.loss
-        if loss is None:
-            return []
-        random = stream(self.plan.seed, "burst", *sorted((uav, peer)))
-        starts_bad = random.random() < loss.bad_s / (loss.good_s + loss.bad_s)
-        means_s = (loss.bad_s, loss.good_s) if starts_bad else (loss.good_s, loss.bad_s)
-        spells = [0] if starts_bad else []
-        last_ns, end_ns = 0, self.plan.duration_ns
-        while last_ns < end_ns:
-            lengths_ns = (random.exponential(means_s, size=(32, 2)) * SECOND_NS).clip(1, end_ns)
-            changes = last_ns + np.cumsum(lengths_ns.astype(np.int64))
-            spells += changes[changes < end_ns].tolist()
-            last_ns = int(changes[-1])
-        return spells
+    def bursts(self, uav: int, peer: int) -> Sequence[int]:
+        """The pair's bad spells, the same in both directions."""
+        if self.plan.network.loss is None:
+            return ()
+        return self._bursts(uav, peer) if uav < peer else self._bursts(peer, uav)
+
+
+def _bursts(plan: WorldPlan, uav: int, peer: int) -> "array[int]":
+    """The chain starts stationary. An array takes a fifth of a list's memory."""
+    loss, random = plan.network.loss, stream(plan.seed, "burst", uav, peer)
+    assert loss
+    starts_bad = random.random() < loss.bad_s / (loss.good_s + loss.bad_s)
+    means_s = (loss.bad_s, loss.good_s) if starts_bad else (loss.good_s, loss.bad_s)
+    spells, last_ns, end_ns = array("q", [0] * starts_bad), 0, plan.duration_ns
+    cycles = min(32 + int(to_s(end_ns) / sum(means_s)), 1000)  # More could overflow the sum.
+    while last_ns < end_ns:
+        lengths_ns = (random.exponential(means_s, size=(cycles, 2)) * SECOND_NS).clip(1, end_ns)
+        changes = last_ns + np.cumsum(lengths_ns.astype(np.int64))
+        spells.frombytes(changes[changes < end_ns].tobytes())
+        last_ns = int(changes[-1])
+    return spells

@@ -14,7 +14,7 @@ from functools import lru_cache
 import numpy as np
 
 from bridge.streams import stream
-from ns3_scenarios.flow.calibration import Blindness, Contention
+from ns3_scenarios.flow.calibration import FAIR, Blindness, Contention
 
 SLOTS = 512
 ALL_SLOTS = (1 << SLOTS) - 1
@@ -40,6 +40,7 @@ class Airtime:
         uavs = len(neighbours)
         self._neighbours, self._contention = neighbours, contention
         self._receivers_clash, self._blindness = receivers_clash, blindness
+        self._is_fair = contention == FAIR
         quantiles = -np.log((np.arange(SLOTS) + 0.5) / SLOTS)  # of an exponential backoff
         units = np.rint(np.log(quantiles) * LEVELS_PER_E * BACKOFF_UNITS).astype(np.int16)
         self._backoffs = stream(seed, "backoff").permuted(np.tile(units, (uavs, 1)), axis=1)
@@ -50,17 +51,18 @@ class Airtime:
         self._rivals: list[set[int]] = [set() for _ in range(uavs)]
         self._outranked: list[dict[int, int]] = [{} for _ in range(uavs)]
         self._log_turn, self._level = [0.0] * uavs, [0] * uavs
-        self._efficiency, self._held = [0.0] * uavs, [0] * uavs
+        self._efficiency, self._held = [1.0] * uavs, [0] * uavs
         self.share = [0.0] * uavs
         """Of each sender's lone rate, as of the last `settle`."""
         self.hidden_and_heard = [(0, 0)] * uavs
         self.unsettled: set[int] = set()
+        self._contests_changed = False
 
     def start(
         self, sender: int, receiver: int, turn_ns: float, further: Sequence[int] = ()
     ) -> None:
         """A scheduled broadcast needs quiet at its `further` receivers too."""
-        self.stop(sender)
+        self._contests_changed |= not self._withdraw(sender)
         if further:
             self._further_receivers[sender] = further
             for one in further:
@@ -71,10 +73,18 @@ class Airtime:
         self.unsettled.add(sender)
 
     def stop(self, sender: int) -> None:
-        if (receiver := self._receiver.pop(sender, None)) is not None:
-            for one in (receiver, *self._further_receivers.pop(sender, ())):
-                self._senders_to[one].discard(sender)
+        if self._withdraw(sender):
+            self._contests_changed = True
             self.unsettled.add(sender)
+
+    def _withdraw(self, sender: int) -> bool:
+        """Says whether it had a link."""
+        if (receiver := self._receiver.pop(sender, None)) is None:
+            return False
+        self._senders_to[receiver].discard(sender)
+        for one in self._further_receivers.pop(sender, ()):
+            self._senders_to[one].discard(sender)
+        return True
 
     def neighbours_changed(self, uav: int) -> None:
         if uav in self._receiver:
@@ -83,6 +93,8 @@ class Airtime:
 
     def is_jammed(self, sender: int, receiver: int) -> bool:
         """Whether senders that ours can neither hear nor disturb leave the receiver no pause."""
+        if self._is_fair:
+            return False
         hears, load = self._neighbours[sender], 0.0
         for other in self._neighbours[receiver] - hears:
             if other != sender and other in self._receiver and self._receiver[other] not in hears:
@@ -102,11 +114,17 @@ class Airtime:
         touched = set(moved)
         for sender in moved:
             touched |= self._find_rivals(sender)
-        reranked = [sender for sender in touched if self._assess(sender) or sender in moved]
-        for sender in reranked:
-            self._rank(sender)
-            touched |= self._rivals[sender]
-        touched |= self._hold_contests(touched)
+        reweighed = {sender for sender in touched if self._assess(sender)}
+        for sender in [sender for sender in touched if sender in reweighed or sender in moved]:
+            rivals = self._rivals[sender]
+            touched |= rivals
+            if self._receivers_clash and sender not in reweighed:  # Its old contests stand.
+                rivals = rivals - self._outranked[sender].keys()
+            if rivals:
+                self._rank(sender, rivals)
+        if self._contests_changed:
+            self._contests_changed = False
+            touched |= self._hold_contests(touched)
         share, held, efficiency = self.share, self._held, self._efficiency
         for sender in touched:
             share[sender] = held[sender].bit_count() / SLOTS * efficiency[sender]
@@ -123,6 +141,9 @@ class Airtime:
             rivals.update(*map(self._senders_to.__getitem__, near))
             rivals.discard(sender)
         before, self._rivals[sender] = self._rivals[sender], rivals
+        if before == rivals:
+            return rivals
+        self._contests_changed = True
         for other in before - rivals:
             self._rivals[other].discard(sender)
             del self._outranked[other][sender], self._outranked[sender][other]
@@ -134,6 +155,12 @@ class Airtime:
         """Sets the link's efficiency and weight, and says whether the weight changed."""
         if (receiver := self._receiver.get(sender)) is None:
             return False
+        log_weight = self._log_turn[sender] if self._is_fair else self._weigh(sender, receiver)
+        before, self._level[sender] = self._level[sender], round(log_weight * LEVELS_PER_E)
+        return before != self._level[sender]
+
+    def _weigh(self, sender: int, receiver: int) -> float:
+        """Sets the efficiency that rivals leave it, and gives the logarithm of its weight."""
         rivals, contention = self._rivals[sender], self._contention
         hears = self._neighbours[sender]
         heard, hidden, jammers, harmless = len(rivals & hears), 0, 0, 0
@@ -151,28 +178,26 @@ class Airtime:
             * (1 + harmless) ** -contention.receiver_cost
         )
         handicap = self._blindness.handicap if receiver == sender else contention.rival_handicap
-        log_weight = (
+        return (
             self._log_turn[sender]
             - handicap * math.log1p(len(rivals) - harmless)
             - contention.jammer_handicap * math.log1p(jammers)
         )
-        before, self._level[sender] = self._level[sender], round(log_weight * LEVELS_PER_E)
-        return before != self._level[sender]
 
-    def _rank(self, sender: int) -> None:
+    def _rank(self, sender: int, rivals: set[int]) -> None:
         level, outranked, contest = self._level, self._outranked, self._contest
-        if (receiver := self._receiver.get(sender)) is None:
-            return
-        hears = self._neighbours[sender] | {sender}
-        near = hears | self._neighbours[receiver] | {receiver}
-        for rival in self._rivals[sender]:
+        self._contests_changed, receiver = True, self._receiver[sender]
+        hears, receiver_hears = self._neighbours[sender], self._neighbours[receiver]
+        for rival in rivals:
             low, high = (sender, rival) if sender < rival else (rival, sender)
             its_receiver = self._receiver[rival]
             if (
-                rival in near
+                self._receivers_clash
+                or rival in hears
+                or rival in receiver_hears
                 or its_receiver in hears
-                or its_receiver == receiver
-                or self._receivers_clash
+                or receiver in (rival, its_receiver)
+                or its_receiver == sender
             ):
                 wins = contest(low, high, level[low] - level[high])
             else:

@@ -3,7 +3,6 @@
 import bisect
 import math
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from scipy.special import gammainccinv
 from bridge.messages import Contact
 from bridge.streams import stream
 from bridge.units import to_ns
+from ns3_scenarios.crowds import count_pairs
 from ns3_scenarios.flights import Floats, Ints, Spells
 from ns3_scenarios.flow.links import detection_probability, margin_db
 from ns3_scenarios.proximity import pairs_that_may_meet
@@ -61,10 +61,11 @@ class Beacons:
             np.array([*links], int).reshape(-1, 2),
             SpellTable([*links.values()]),
         )
-        self._bursts = lru_cache(maxsize=64 * plan.uavs)(
-            lambda uav, peer: np.array(world.bursts(uav, peer), np.int64)
-        )
+        # The first window's pairs are a guess, unless the swarm is far denser than that.
         self.stop_ns, self._pairs_before = 0, 10 * plan.uavs
+        if world.flights.links is None:
+            crowd = count_pairs(world.flights, self._audible_m, 0)
+            self._pairs_before = max(self._pairs_before, crowd // 8)
         # This window's heard beacons, and earlier ones whose contacts were up when it began: as
         # hearer × uavs + sender, in order, with the time and the chance of a still higher fade.
         self._keys, self._times_ns = np.empty(0, np.int64), np.empty(0, np.int64)
@@ -148,10 +149,8 @@ class Beacons:
         self, pairs: Ints, pair: Ints, time_ns: Ints, distance_m: Floats
     ) -> tuple[Ints, Ints, NDArray[np.float32]]:
         """The key, time and luck of each beacon that is heard."""
-        network, (hearer, sender) = (
-            self._network,
-            (pairs[pair].T.ravel(), pairs[pair, ::-1].T.ravel()),
-        )
+        network = self._network
+        hearer, sender = pairs[pair].T.ravel(), pairs[pair, ::-1].T.ravel()
         heard, luck = distance_m <= self._audible_m, np.zeros(len(time_ns), np.float32)
         if network.propagation == "fading":
             luck[:] = self._random.random(len(luck))
@@ -170,8 +169,8 @@ class Beacons:
         bounds = np.searchsorted(pair, np.arange(len(pairs) + 1)).tolist()
         for (uav, peer), first, end in zip(pairs.tolist(), bounds, bounds[1:], strict=False):
             if first < end:
-                changes = self._bursts(uav, peer).searchsorted(time_ns[:, first:end], "right")
-                bad[:, first:end] = changes % 2
+                bursts = np.asarray(self._world.bursts(uav, peer), np.int64)
+                bad[:, first:end] = bursts.searchsorted(time_ns[:, first:end], "right") % 2
         return bad
 
     def _changes(self, keys: Ints, times_ns: Ints, luck: NDArray[np.float32]) -> Iterator[Contact]:

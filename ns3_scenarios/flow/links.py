@@ -10,15 +10,21 @@ from bridge.units import SECOND_NS, to_ns
 from ns3_scenarios.broadcasts import BEACON_BYTES, BEACON_MBPS, frame_ns
 from ns3_scenarios.flights import Floats
 from ns3_scenarios.flow.calibration import (
+    FAIR,
     Blindness,
     Calibration,
-    Contention,
     Drops,
     Duty,
     Fit,
     radio_key,
 )
-from ns3_scenarios.radios import DETECTION_DBM, RADIOS, first_metre_loss_db, reach_m
+from ns3_scenarios.radios import (
+    DETECTION_DBM,
+    RADIOS,
+    first_metre_loss_db,
+    mean_signal_dbm,
+    reach_m,
+)
 from ns3_scenarios.scheduled import scheduled_link
 from ns3_scenarios.settings import NetworkSettings
 
@@ -30,9 +36,7 @@ STEP_DB = 0.02
 
 def margin_db(network: NetworkSettings, distance_m: Floats) -> Floats:
     """By how much the mean signal exceeds the detection threshold."""
-    loss_db = 10 * network.path_loss_exponent * np.log10(np.maximum(distance_m, 1))
-    margin: Floats = network.tx_power_dbm - first_metre_loss_db(network) - DETECTION_DBM - loss_db
-    return margin
+    return mean_signal_dbm(network, distance_m) - DETECTION_DBM
 
 
 def detection_probability(network: NetworkSettings, margins_db: Floats) -> Floats:
@@ -132,10 +136,10 @@ class ScheduledRates:
 
     def __init__(self, network: NetworkSettings) -> None:
         self._link, self._network = scheduled_link(network), network
-        self.contention = Contention(0, 0, 0, 0, 0, jam_share=math.inf, loss_handicap=0)
+        self.contention = FAIR
         self.fit = Fit(self.contention, Drops(), Blindness(heard=0), Duty(failing=1, heard=0))
         self._dbm_at_1_m = self._link.radiated_dbm - first_metre_loss_db(network)
-        self.full = self.at(1)
+        self.full, self._slot_ns = self.at(1), to_ns(self._link.slot_s)
         self.overhead_bytes = self.typical() * self.turn_ns(self.full) / 2
         """On average, half of the last slot is empty."""
         self.in_burst = 1 - network.loss.bad_probability if network.loss else 1
@@ -150,7 +154,7 @@ class ScheduledRates:
         return self.at(reach_m(self._network) / math.sqrt(2))
 
     def turn_ns(self, rate: float) -> float:
-        return to_ns(self._link.slot_s)
+        return self._slot_ns
 
 
 LinkRates = WifiRates | ScheduledRates

@@ -2,15 +2,13 @@
 
 import bisect
 import math
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bridge.units import NEVER_NS, to_ns
 from ns3_scenarios.causes import Causes
-from ns3_scenarios.flights import Spells
 from ns3_scenarios.flow.interference import Interference
 from ns3_scenarios.flow.links import LinkRates, ScheduledRates, WifiRates
 from ns3_scenarios.flow.transfers import Transfer
@@ -45,7 +43,6 @@ class Medium:
         self._drifts = is_fading or not (network.is_wifi or world.flights.links is not None)
         self.has_spells = bool(network.loss or any(world.silences))
         self._passing_in_burst = 1 - network.loss.bad_probability if network.loss else 1
-        self._bursts = lru_cache(maxsize=64 * plan.uavs)(world.bursts)
         self._steady_ns = max(to_ns(0.1), world.flights.time_to_cover_ns(DRIFT * reach_m(network)))
         self.interference = Interference(world, self._steady_ns)
         self.neighbours: list[set[int]] = [set() for _ in range(plan.uavs)]
@@ -93,13 +90,15 @@ class Medium:
 
     def passing(self, uav: int, peer: int, now_ns: int) -> float:
         """The chance that silent radios and bursts let a frame through."""
-        spells = self._spells(uav, peer, self._passing_in_burst) if self.has_spells else ()
-        return min((chance for times, chance in spells if holds(times, now_ns)), default=1.0)
+        for spells, chance in self._spells(uav, peer, self._passing_in_burst):
+            if holds(spells, now_ns):
+                return chance
+        return 1.0
 
     def steady_until(self, uav: int, transfer: Transfer, now_ns: int) -> int:
         """When to read the links of all its copies again."""
         times_ns = [now_ns + self._steady_ns if self._drifts else NEVER_NS]
-        for copy in transfer.copies if self.has_spells else ():
+        for copy in transfer.copies:
             for spells, _ in self._spells(uav, copy.send.dst, 0):
                 changes = bisect.bisect_right(spells, now_ns)
                 times_ns += spells[changes : changes + 1]
@@ -128,9 +127,15 @@ class Medium:
             return self._fading.faded(self.distance_m(uav, peer, time_ns)) > 0
         return self.world.is_in_range(uav, peer, time_ns)
 
-    def _spells(self, uav: int, peer: int, in_burst: float) -> list[tuple[Spells, float]]:
-        """Each with the share that it leaves."""
+    def _spells(self, uav: int, peer: int, in_burst: float) -> list[tuple[Sequence[int], float]]:
+        """Each with the share that it leaves, the least first."""
+        if not self.has_spells:
+            return []
         silences, off = self.world.silences, self.causes.off
-        bursts = self._bursts(min(uav, peer), max(uav, peer))
-        silent = silences[uav], silences[peer], off[uav], off[peer]
-        return [*[(spells, 0) for spells in silent if spells], (bursts, in_burst)]
+        found: list[tuple[Sequence[int], float]] = []
+        for spells in silences[uav], silences[peer], off[uav], off[peer]:
+            if spells:
+                found.append((spells, 0))
+        if bursts := self.world.bursts(uav, peer):
+            found.append((bursts, in_burst))
+        return found

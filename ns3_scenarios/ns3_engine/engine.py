@@ -1,5 +1,6 @@
 """Steps ns-3 for the clock, and turns the application's reports into events."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -118,9 +119,8 @@ class Ns3Engine(Engine):
         return looked(self._world, uav, self.now_ns, heard, measured=measured)
 
     def run_toward(self, until_ns: int) -> list[Event]:
-        if (
-            self._wifi and self._capture_pending
-        ):  # Not sooner: the run folder is made while we start.
+        # Not sooner: the run folder is made while we start.
+        if self._wifi and self._capture_pending:
             self._capture_pending = False
             self._wifi.capture(Path(self._world.plan.pcap_folder))
         self._follow_crossings()
@@ -165,5 +165,5 @@ class Ns3Engine(Engine):
         return TransferEnded(time_ns, transfer, uav, delivered, cause, bitmap.tobytes(), airtime_ns)
 
 
-def _as_array(numbers: list[int]) -> tuple[np.ndarray, int]:
-    return np.array([*numbers, 0], np.int64), len(numbers)  # cppyy refuses an empty buffer.
+def _as_array(numbers: Sequence[int]) -> tuple[np.ndarray, int]:
+    return np.array(numbers or [0], np.int64), len(numbers)  # cppyy refuses an empty buffer.
