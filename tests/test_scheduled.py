@@ -84,3 +84,28 @@ def test_figures_say_whose_they_are():
 def test_a_radio_that_makes_no_sense_is_refused(changes, complaint):
     with pytest.raises(InputError, match=complaint):
         network(changes)
+
+
+@pytest.mark.parametrize("engine", RADIO_ENGINES)
+def test_queued_messages_each_take_whole_slots(engine):
+    with air(engine, circle(1, 100) | OCUSYNC | {"network.link.slot_s": 0.1}) as swarm:
+        swarm.run(5)
+        for size in (300, 300, 600_000, 300):  # A slot holds 575,000 bytes.
+            swarm.send(1, 0, size, 5)
+        swarm.run(10)
+    ends = [swarm.ended[transfer] for transfer in range(4)]
+    assert [one.airtime_ns / 1e9 for one in ends] == pytest.approx([0.1, 0.1, 0.2, 0.1], abs=1e-4)
+    assert (ends[3].time_ns - ends[0].time_ns) / 1e9 == pytest.approx(0.4, abs=1e-4)
+
+
+@pytest.mark.parametrize("size", [1000, 5000])
+def test_on_flow_a_message_within_one_slot_arrives_as_often_as_the_slot(size):
+    lossy = {"network.loss": {"good_s": 0.01, "bad_s": 1e6, "bad_probability": 0.4}}
+    with air("flow", circle(1, 100) | OCUSYNC | lossy | {"network.beacon_s": 0.1}) as swarm:
+        swarm.run(5)
+        for _ in range(600):
+            swarm.send(1, 0, size, 5, reliable=False)
+        swarm.run(10)
+    arrived = [one.delivered_bytes for one in swarm.ended.values()]
+    assert set(arrived) == {0, size}
+    assert arrived.count(size) / 600 == pytest.approx(0.6, abs=0.05)

@@ -139,8 +139,8 @@ class ScheduledRates:
         self.contention = FAIR
         self.fit = Fit(self.contention, Drops(), Blindness(heard=0), Duty(failing=1, heard=0))
         self._dbm_at_1_m = self._link.radiated_dbm - first_metre_loss_db(network)
-        self.full, self._slot_ns = self.at(1), to_ns(self._link.slot_s)
-        self.overhead_bytes = self.typical() * self.turn_ns(self.full) / 2
+        self.full, self.slot_ns = self.at(1), to_ns(self._link.slot_s)
+        self.overhead_bytes = self.typical() * self.slot_ns / 2
         """On average, half of the last slot is empty."""
         self.in_burst = 1 - network.loss.bad_probability if network.loss else 1
         self.beacons = self.beacons_heard = self._link.beacon_ns / to_ns(network.beacon_s)
@@ -154,7 +154,7 @@ class ScheduledRates:
         return self.at(reach_m(self._network) / math.sqrt(2))
 
     def turn_ns(self, rate: float) -> float:
-        return self._slot_ns
+        return self.slot_ns
 
 
 LinkRates = WifiRates | ScheduledRates

@@ -19,6 +19,7 @@ from ns3_scenarios.radios import DETECTION_DBM
 # The signal over noise at which ns-3's error tables lose half of the full frames, by Mbit/s.
 NEEDED_DB = {6: 0.3, 9: 3.0, 12: 3.3, 18: 5.8, 24: 8.9, 36: 12.0, 48: 16.2, 54: 17.5}
 DETECTED = 10 ** ((DETECTION_DBM - NOISE_DBM) / 10)
+FEW_SLOTS = 50
 
 
 class WifiReception:
@@ -33,6 +34,12 @@ class WifiReception:
         self._beacons_a_chunk = self._cycle_ns / to_ns(network.beacon_s)
         self.duty = frame_ns(network, CHUNK_BYTES, broadcast_mbps(network)) / self._cycle_ns
         """The share of a lone sender's time that its frames take."""
+
+    def cost_bytes(self, copies: list[Send], now_ns: int) -> float:
+        return copies[0].size_bytes
+
+    def lost_together(self, copy: Send, now_ns: int) -> float:
+        return 1
 
     def link(self, uav: int, transfer: Transfer, now_ns: int) -> Link:
         size = max(1, transfer.send.size_bytes)
@@ -96,10 +103,22 @@ class ScheduledReception:
     def __init__(self, medium: Medium, rates: ScheduledRates) -> None:
         self._medium, self._rates = medium, rates
 
+    def cost_bytes(self, copies: list[Send], now_ns: int) -> float:
+        """Of a reliable message too: it fills whole slots. A long one's rate drifts meanwhile."""
+        size, rates = copies[0].size_bytes, self._rates
+        if size > FEW_SLOTS * rates.full * rates.slot_ns:
+            return size + rates.overhead_bytes
+        slot_bytes = self._slot_bytes(copies, now_ns)
+        return _slots(size, slot_bytes) * slot_bytes
+
+    def lost_together(self, copy: Send, now_ns: int) -> float:
+        """A slot's chunks."""
+        return max(1, self._slot_bytes([copy], now_ns) / CHUNK_BYTES)
+
     def link(self, uav: int, transfer: Transfer, now_ns: int) -> Link:
         rate = min(self._rate(uav, copy.send.dst, now_ns) for copy in transfer.copies)
         until_ns = self._medium.steady_until(uav, transfer, now_ns)
-        return Link(rate, self._rates.turn_ns(rate), until_ns, False)
+        return Link(rate, self._rates.slot_ns, until_ns, False)
 
     def disturbed_by(self, uav: int, now_ns: int) -> Iterable[int]:
         return ()
@@ -108,9 +127,16 @@ class ScheduledReception:
         uav, peer = copy.uav, copy.dst
         chance = self._medium.passing(uav, peer, now_ns) * (peer in self._medium.neighbours[uav])
         if 0 < chance < 1:  # A chunk that spans two slots needs both.
-            rate = self._rate(uav, peer, now_ns)
-            return math.pow(chance, 1 + CHUNK_BYTES / (rate * self._rates.turn_ns(rate)))
+            slots = _slots(copy.size_bytes, self._slot_bytes([copy], now_ns))
+            return math.pow(chance, 1 + (slots - 1) / count_chunks(copy.size_bytes))
         return chance
+
+    def _slot_bytes(self, copies: list[Send], now_ns: int) -> float:
+        return self._rates.slot_ns * min(self._rate(one.uav, one.dst, now_ns) for one in copies)
 
     def _rate(self, uav: int, peer: int, now_ns: int) -> float:
         return self._rates.at(self._medium.distance_m(uav, peer, now_ns))
+
+
+def _slots(size_bytes: int, slot_bytes: float) -> int:
+    return max(1, math.ceil(size_bytes / slot_bytes - 1e-9))

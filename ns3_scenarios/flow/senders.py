@@ -82,8 +82,10 @@ class Senders:
         sender = self._senders[send.uav]
         is_blind = is_broadcast or not (send.reliable or self._wifi)
         begins_ns = start_ns(self._medium.world.plan, send, now_ns, is_broadcast=is_broadcast)
-        overhead_bytes = 0 if is_blind and self._wifi else self._rates.overhead_bytes
-        left_bytes = send.size_bytes + overhead_bytes
+        if self._wifi and not is_blind:
+            left_bytes = send.size_bytes + self._wifi.overhead_bytes
+        else:
+            left_bytes = self._reception.cost_bytes(sends, now_ns)
         transfer = Transfer(send, [*map(Copy, sends)], is_blind, begins_ns, left_bytes)
         sender.queue.append(transfer)
         if send.deadline_ns not in self._due_at:
@@ -325,7 +327,9 @@ class Senders:
         transfer.copies.remove(copy)
         if not transfer.copies:
             sender.queue.remove(transfer)
-        together = 1 if transfer.is_blind else self._rates.fit.drops.together
+        together = self._rates.fit.drops.together
+        if transfer.is_blind:
+            together = self._reception.lost_together(copy.send, self._agenda.now_ns)
         self._report(
             transfer.ending(
                 copy,

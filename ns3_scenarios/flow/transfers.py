@@ -69,9 +69,8 @@ class Transfer:
         chances = np.zeros(end)
         for first, chance in reversed(copy.chances):
             chances[first:end], end = chance, min(first, end)
-        runs = ((np.arange(len(chances)) + lost_together * random.random()) / lost_together).astype(
-            int
-        )
+        phase = lost_together * random.random() * (not self.is_blind)  # Slots begin with it.
+        runs = ((np.arange(len(chances)) + phase) / lost_together).astype(int)
         if len(runs):
             arrived[: len(runs)] = random.random(runs[-1] + 1)[runs] < chances
         return ended_with(arrived, send, now_ns, cause, airtime_ns)

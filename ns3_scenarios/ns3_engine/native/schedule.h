@@ -84,15 +84,18 @@ class Schedule
   private:
     void Turn()
     {
+        // Booked first: a station whose message ends with the slot would book a second turn now.
+        const ns3::Time slot(radio.slotNs);
+        m_next = ns3::Simulator::Schedule(slot, &Schedule::Turn, this);
         for (const auto member : std::exchange(m_granted, {}))
         {
             member->EndSlot();
         }
         if (m_waiting.empty())
         {
+            m_next.Cancel();
             return;
         }
-        const ns3::Time slot(radio.slotNs);
         std::vector<uint32_t> order(m_waiting.begin(), m_waiting.end());
         ns3::Shuffle(order.begin(), order.end(), m_order);
         for (const auto uav : order)
@@ -102,7 +105,6 @@ class Schedule
                 TryToGrant(*members[uav], ns3::Simulator::Now() + slot);
             }
         }
-        m_next = ns3::Simulator::Schedule(slot, &Schedule::Turn, this);
     }
 
     bool IsBlocked(uint32_t uav) const
