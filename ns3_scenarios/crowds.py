@@ -20,22 +20,24 @@ def count_pairs(flights: Flights, radius_m: float, time_ns: int) -> int:
     places = flights.positions(np.arange(flights.uavs), time_ns)
     some = places[:: math.ceil(flights.uavs / SAMPLED_UAVS)]
     neighbours = KDTree(places).query_ball_point(some, radius_m, return_length=True) - 1
-    return round(neighbours.mean() * flights.uavs / 2)
+    return round(float(neighbours.mean()) * flights.uavs / 2)
 
 
-def refuse_a_crowd(plan: WorldPlan, flights: Flights, reach_m: float) -> None:
-    links, graph = math.comb(plan.uavs, 2), plan.network.graph
-    if links <= MAX_LINKS or flights.links is not None:
-        return
-    remedy = "Lower uavs, or give network.graph fewer links"
-    if graph is None:
-        times_ns = np.linspace(0, plan.duration_ns, INSTANTS, dtype=np.int64).tolist()
-        links = max(count_pairs(flights, reach_m, time_ns) for time_ns in times_ns)
-        remedy = "Lower uavs or network.range_m, or spread the swarm with mobility.area_m"
-    elif graph in ("ring", "random"):
-        links = min(links, plan.uavs * plan.network.graph_degree // 2)
-    elif graph != "complete":
-        return
+def refuse_a_crowd(flights: Flights, radius_m: float) -> None:
+    if math.comb(flights.uavs, 2) > MAX_LINKS and flights.links is None:
+        times_ns = np.linspace(0, flights.end_ns, INSTANTS, dtype=np.int64).tolist()
+        links = max(count_pairs(flights, radius_m, time_ns) for time_ns in times_ns)
+        _refuse(links, "Spread the swarm, as with mobility.area_m, or shorten the range")
+
+
+def refuse_a_dense_graph(plan: WorldPlan) -> None:
+    degree = plan.network.graph_degree
+    degrees = {"complete": plan.uavs, "ring": degree, "random": degree}
+    links = plan.uavs * min(degrees.get(plan.network.graph or "", 0), plan.uavs - 1) // 2
+    _refuse(links, "Lower uavs, or choose a sparser network.graph")
+
+
+def _refuse(links: int, remedy: str) -> None:
     if links > MAX_LINKS:
         raise InputError(
             f"the swarm would have about {links:,} links at once, and the limit is "

@@ -9,7 +9,7 @@ import numpy as np
 from bridge.streams import stream
 from bridge.units import NEVER_NS, to_ns
 from ns3_scenarios.flight_settings import MobilitySettings
-from ns3_scenarios.flights import Floats, Track, at, stay
+from ns3_scenarios.flights import Floats, Ints, Track, at, places_within, stay
 from ns3_scenarios.settings import WorldPlan
 
 Place = list[float]
@@ -29,7 +29,9 @@ def legs_per_s(mobility: MobilitySettings) -> float:
         case "random-waypoint":
             return 1 / (math.hypot(*mobility.area_m) / 3 / fastest_mps + mobility.pause_s)
         case "gauss-markov":
-            return 1 / mobility.step_s
+            height_m = mobility.altitude_m[1] - mobility.altitude_m[0] or math.inf
+            walls_per_m = math.radians(mobility.pitch_sd_deg) / height_m + 1 / min(mobility.area_m)
+            return 1 / mobility.step_s + fastest_mps * walls_per_m
         case "survey":
             return 2 / (mobility.area_m[1] / fastest_mps + 2 * mobility.pause_s)
     return 0
@@ -134,13 +136,22 @@ def _gauss_markov(plan: WorldPlan, uav: int, random: Random) -> Track:
     # In units of the box, flying on through its mirror images.
     times_ns = np.arange(steps + 1) * step_ns
     unfolded = np.cumsum(np.vstack([start - floor, moves]), axis=0) / size
-    step, axis = np.nonzero(np.diff(np.floor(unfolded), axis=0))
-    before, after = unfolded[step, axis], unfolded[step + 1, axis]
-    share = (np.floor(np.maximum(before, after)) - before) / (after - before)
-    walls_ns = times_ns[step] + np.rint(share * step_ns).astype(np.int64)
-    turns_ns = np.union1d(times_ns, walls_ns)
+    turns_ns = np.union1d(times_ns, _walls_ns(times_ns, unfolded, plan.duration_ns))
     turns_ns = np.append(turns_ns[turns_ns < plan.duration_ns], plan.duration_ns)
     return turns_ns, floor + size * (1 - np.abs(at(times_ns, unfolded, turns_ns) % 2 - 1))
+
+
+def _walls_ns(times_ns: Ints, unfolded: Floats, end_ns: int) -> Ints:
+    """When a coordinate passes a whole number. A long step in a small box passes several."""
+    flown = np.vstack([unfolded[:-1], at(times_ns, unfolded, np.array([end_ns]))])
+    walls = np.abs(np.diff(np.floor(flown), axis=0)).astype(np.int64).ravel()
+    owner = np.repeat(np.arange(len(walls)), walls)
+    step, axis = np.divmod(owner, 3)
+    before, after = unfolded[step, axis], unfolded[step + 1, axis]
+    wall = np.floor(np.maximum(before, flown[step + 1, axis])) - places_within(owner)
+    share = (wall - before) / (after - before)
+    walls_ns: Ints = times_ns[step] + np.rint(share * np.diff(times_ns)[step]).astype(np.int64)
+    return walls_ns
 
 
 def _correlated(noise: Floats, memory: float) -> Floats:

@@ -8,6 +8,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from bridge.units import SECOND_NS
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Spells = list[int]
@@ -15,7 +17,10 @@ Spells = list[int]
 Track: TypeAlias = tuple[Ints, Floats]
 """Rising times in ns, and the place at each."""
 
-JUMP_M_PER_NS = 400e-9
+JUMP_MPS = 400.0
+"""Above any model's speed."""
+IMPOSSIBLE_MPS = 150.0
+"""In a recorded flight, this is taken for a fault of the record."""
 
 
 def stay(place: Sequence[float], end_ns: int) -> Track:
@@ -25,6 +30,11 @@ def stay(place: Sequence[float], end_ns: int) -> Track:
 def at(times_ns: Ints, places: Floats, when_ns: Ints) -> Floats:
     """Where one track is at these times."""
     return np.column_stack([np.interp(when_ns, times_ns, axis) for axis in places.T])
+
+
+def places_within(owners: Ints) -> Ints:
+    """For sorted owners: how many earlier rows have the same one."""
+    return np.arange(len(owners)) - np.searchsorted(owners, owners)
 
 
 class Flights:
@@ -39,6 +49,7 @@ class Flights:
         names: Sequence[str] | None = None,
         notes: Sequence[str] = (),
         has_station: bool = False,
+        is_recorded: bool = False,
     ) -> None:
         self.names = names
         """Each UAV's name in its trace, without the station. None where they count from 0."""
@@ -62,17 +73,24 @@ class Flights:
         self.velocity_m_per_ns[:-1][same_uav] = (
             np.diff(self.position_m, axis=0)[same_uav] / np.diff(self.time_ns)[same_uav, None]
         )
+        self.end_ns = int(self.time_ns.max())
         speeds = np.linalg.norm(self.velocity_m_per_ns, axis=1)
         self.fastest_m_per_ns = float(speeds.max())
-        is_jump = speeds > JUMP_M_PER_NS
-        if np.diff(self.time_ns)[is_jump[:-1]].sum() > self.time_ns.max() * self.uavs / 100:
-            is_jump = np.diff(self.time_ns, append=0) == 1  # The swarm really is that fast.
+        is_jump = self._rare(speeds > JUMP_MPS / SECOND_NS, 0.01)
         self.jumps: Ints = np.flatnonzero(is_jump)
         """The rows from which a trace puts a UAV somewhere else, faster than it could fly."""
         self.cruise_m_per_ns = float(speeds[~is_jump].max())
         """The fastest, jumps aside."""
-        self.end_ns = int(self.time_ns.max())
+        is_false = self._rare(is_recorded & (speeds > IMPOSSIBLE_MPS / SECOND_NS), 0.25)
+        self.unflown: Ints = np.flatnonzero(is_false)
+        """The rows whose speed is the record's, and not the UAV's."""
         self._listed: dict[int, tuple[list[int], list[list[float]]]] = {}
+
+    def _rare(self, is_fast: NDArray[np.bool_], share: float) -> NDArray[np.bool_]:
+        """These legs; or, if the swarm really is that fast for this share of the time, instants."""
+        legs_ns = np.diff(self.time_ns, append=0)
+        is_usual = legs_ns[is_fast].sum(dtype=float) > share * self.end_ns * self.uavs
+        return legs_ns == 1 if is_usual else is_fast
 
     def time_to_cover_ns(self, distance_m: float) -> int:
         """The least time in which any UAV flies so far, jumps aside, or else the whole run."""

@@ -36,5 +36,10 @@ def _replay(plan: WorldPlan) -> Flights:
     tracks = [flights.track(uav) for uav in range(flights.uavs)]
     tracks.append(stay(plan.station_m or trace.station_m or (east_m, north_m, 0), plan.duration_ns))
     return Flights(
-        tracks, flights.absences, names=flights.names, notes=flights.notes, has_station=True
+        tracks,
+        flights.absences,
+        names=flights.names,
+        notes=flights.notes,
+        has_station=True,
+        is_recorded=True,
     )

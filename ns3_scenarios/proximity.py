@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from ns3_scenarios.flights import Flights, Floats, Ints
+from ns3_scenarios.flights import Flights, Floats, Ints, places_within
 from ns3_scenarios.world import Crossing
 
 FEW_UAVS = 60  # Below this, the cost of a window outweighs that of the pairs that it rules out.
+TURNS_AT_ONCE = 200_000
 
 
 def crossings(flights: Flights, radius_m: float) -> Iterator[Crossing]:
@@ -45,18 +47,43 @@ def pairs_that_may_meet(flights: Flights, start_ns: int, stop_ns: int, radius_m:
     return np.column_stack(np.divmod(keys, flights.uavs))
 
 
-def _turns(flights: Flights, pairs: Ints, start_ns: int, stop_ns: int) -> tuple[Ints, Ints]:
-    """For each pair, the window's ends and the times at which either UAV turns, in order."""
-    everyone, numbers = np.arange(flights.uavs), np.arange(len(pairs))
+def _in_window(
+    flights: Flights, pairs: Ints, start_ns: int, stop_ns: int, radius_m: float
+) -> Iterator[Crossing]:
+    everyone = np.arange(flights.uavs)
     first = flights.leg(everyone, start_ns) + 1
-    count = flights.leg(everyone, stop_ns - 1) + 1 - first
+    turns = flights.leg(everyone, stop_ns - 1) + 1 - first
+    # A UAV stays in the box around its waypoints, which settles many pairs for the whole window.
+    owner = np.repeat(everyone, turns + 2)
+    corners = flights.position_m[first[owner] - 1 + places_within(owner)]
+    starts = np.searchsorted(owner, everyone)
+    low, high = np.minimum.reduceat(corners, starts), np.maximum.reduceat(corners, starts)
+    gaps = np.array([low[ones] - high[others] for ones, others in (pairs.T, pairs.T[::-1])])
+    may_meet = np.linalg.norm(gaps.max(axis=0).clip(0), axis=1) < radius_m + 1e-6
+    may_part = np.linalg.norm(gaps.min(axis=0), axis=1) > radius_m - 1e-6
+    pairs, counts = pairs[may_meet], (turns[pairs] * may_part[:, None])[may_meet]
+
+    batch = np.cumsum(counts.sum(axis=1) + 2) // TURNS_AT_ONCE
+    cuts, found = np.flatnonzero(np.diff(batch)) + 1, []
+    for some, own in zip(np.split(pairs, cuts), np.split(counts, cuts), strict=True):
+        pair, time_ns = _turns(flights, first[some], own, start_ns, stop_ns)
+        found.append(_solve(flights, some, pair, time_ns, radius_m))
+    when, uav, peer, entering, rows = map(np.concatenate, zip(*found, strict=True))
+    order = np.lexsort((~entering, rows, peer, uav, when))
+    return zip(*(column[order].tolist() for column in (when, uav, peer, entering)), strict=True)
+
+
+def _turns(
+    flights: Flights, firsts: Ints, counts: Ints, start_ns: int, stop_ns: int
+) -> tuple[Ints, Ints]:
+    """For each pair, the window's ends and the times of so many waypoints of each UAV, in order."""
+    numbers = np.arange(len(firsts))
     owners = [numbers, numbers]
-    times = [np.full(len(pairs), start_ns), np.full(len(pairs), stop_ns)]
-    for uavs in pairs.T:
-        owner = np.repeat(numbers, count[uavs])
-        place_in_owner = np.arange(len(owner)) - np.searchsorted(owner, owner)
+    times = [np.full(len(numbers), start_ns), np.full(len(numbers), stop_ns)]
+    for first, count in zip(firsts.T, counts.T, strict=True):
+        owner = np.repeat(numbers, count)
         owners.append(owner)
-        times.append(flights.time_ns[first[uavs][owner] + place_in_owner])
+        times.append(flights.time_ns[first[owner] + places_within(owner)])
     pair, time_ns = np.concatenate(owners), np.concatenate(times)
     order = np.lexsort((time_ns, pair))
     return pair[order], time_ns[order]
@@ -67,10 +94,10 @@ def _dot(left: Floats, right: Floats) -> Floats:
     return products
 
 
-def _in_window(
-    flights: Flights, pairs: Ints, start_ns: int, stop_ns: int, radius_m: float
-) -> Iterator[Crossing]:
-    pair, time_ns = _turns(flights, pairs, start_ns, stop_ns)
+def _solve(
+    flights: Flights, pairs: Ints, pair: Ints, time_ns: Ints, radius_m: float
+) -> tuple[Ints, Ints, Ints, NDArray[np.bool_], Ints]:
+    """The columns of the crossings, and the turn that each follows."""
     offset = flights.positions(pairs[pair, 0], time_ns) - flights.positions(pairs[pair, 1], time_ns)
     excess = _dot(offset, offset) - radius_m**2
     within = excess <= 0
@@ -96,5 +123,4 @@ def _in_window(
     when = np.concatenate([time_ns[at_start], root_ns(enters, -1), root_ns(leaves, +1)])
     entering = np.arange(len(rows)) < len(at_start) + len(enters)
     uav, peer = pairs[pair[rows]].T
-    order = np.lexsort((~entering, rows, peer, uav, when))
-    return zip(*(column[order].tolist() for column in (when, uav, peer, entering)), strict=True)
+    return when, uav, peer, entering, rows

@@ -12,7 +12,7 @@ import numpy as np
 from bridge.errors import InputError
 from bridge.streams import stream
 from bridge.units import NEVER_NS, SECOND_NS, to_s
-from ns3_scenarios.crowds import refuse_a_crowd
+from ns3_scenarios.crowds import refuse_a_crowd, refuse_a_dense_graph
 from ns3_scenarios.flights import Flights, Spells
 from ns3_scenarios.mobility import fly
 from ns3_scenarios.radios import reach_m
@@ -50,6 +50,7 @@ class World:
     """A function of the plan's seed, so that runs which differ in all else share it."""
 
     def __init__(self, plan: WorldPlan) -> None:
+        refuse_a_dense_graph(plan)
         self.plan = plan
         self.reach_m = reach_m(plan.network)
         """Beyond this, a pair counts as out of range."""
@@ -61,7 +62,8 @@ class World:
         if flights.links is not None and (network.graph or network.propagation == "fading"):
             setting = "network.graph" if network.graph else 'network.propagation = "fading"'
             raise InputError(f"{setting} can't go with a contact trace, which gives the links")
-        refuse_a_crowd(self.plan, flights, self.reach_m)
+        if not network.graph:
+            refuse_a_crowd(flights, self.reach_m)
         return flights
 
     def crossings(self, radius_m: float) -> Iterator[Crossing]:

@@ -8,7 +8,8 @@ import numpy as np
 
 from bridge.errors import InputError
 from bridge.units import SECOND_NS
-from ns3_scenarios.flights import Flights, Floats, Ints
+from ns3_scenarios.crowds import refuse_a_crowd
+from ns3_scenarios.flights import Flights, Floats, Ints, places_within
 from ns3_scenarios.traces.recording import Bools
 from ns3_scenarios.traces.writing import while_present
 
@@ -70,11 +71,12 @@ def _pairs(flights: Flights, times_ns: Ints, present: Bools, range_m: float) -> 
         contacts = contact_rows(flights)
         first, end = np.searchsorted(times_ns, contacts[:, 2:].T)
         owner = np.repeat(np.arange(len(contacts)), end - first)
-        instant = first[owner] + np.arange(len(owner)) - np.searchsorted(owner, owner)
+        instant = first[owner] + places_within(owner)
         linked: Ints = contacts[owner, :2] + flights.uavs * instant[:, None]
         return linked
     from scipy.spatial import KDTree
 
+    refuse_a_crowd(flights, range_m)
     instant, uav = np.nonzero(present)
     apart = np.column_stack([flights.positions(uav, times_ns[instant]), 2 * range_m * instant])
     near: Ints = np.flatnonzero(present)[KDTree(apart).query_pairs(range_m, output_type="ndarray")]

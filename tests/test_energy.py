@@ -37,6 +37,13 @@ def test_flight_power(run, tmp_path, east_mps, up_mps, watts):
     assert result.summary["energy_j"]["flight"] / 20 == pytest.approx(watts, abs=0.05)
 
 
+@pytest.mark.parametrize("metres", [200, 2000])
+def test_a_traces_impossible_jump_costs_a_hover(run, tmp_path, metres):
+    rows = ["0,0,0,0,9", "9,0,0,0,9", f"10,0,{metres},0,9", f"20,0,{metres},0,9"]
+    result = run(flown(tmp_path, rows) | {"gossip.rounds": 1}, network_only=True)
+    assert result.summary["energy_j"]["flight"] == pytest.approx(20 * HOVER_W)
+
+
 @pytest.mark.parametrize(
     ("energy", "watts"),
     [

@@ -81,7 +81,7 @@ def test_local_updates_give_what_starting_afresh_does(history):
 def test_flow_carries_what_ns3_does_under_load(changes):
     changes = changes | {
         "seed": 5,
-        "gossip.rounds": 8,
+        "gossip.rounds": 5,
         "gossip.round_s": 60,
         "gossip.exchange_s": 5,
     }

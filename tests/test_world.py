@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ns3_scenarios import proximity
 from ns3_scenarios.graphs import fixed_links
 from ns3_scenarios.world import World, holds
-from skygossip import Scenario
+from skygossip import InputError, Scenario
 
 
 def world(changes):
@@ -118,3 +119,25 @@ def test_a_random_graph_is_connected_at_its_mean_degree(seed, uavs, degree):
     assert len(graph) == uavs
     assert nx.is_connected(graph)
     assert len(graph.edges) == min(degree, uavs - 1) * uavs // 2
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"network.graph": "complete"},
+        {"network.graph": "ring", "network.graph_degree": 2000},
+        {"mobility.model": "static", "mobility.area_m": 100},
+    ],
+)
+def test_more_links_than_memory_holds_are_refused(changes):
+    assert world(changes | {"uavs": 2000, "gossip.rounds": 1}).flights.uavs == 2000
+    with pytest.raises(InputError, match="2,001,000 links"):
+        _ = world(changes | {"uavs": 2001, "gossip.rounds": 1}).flights
+
+
+def test_crossings_do_not_depend_on_how_pairs_are_batched(monkeypatch):
+    swarm = world({"mobility.model": "gauss-markov", "mobility.area_m": 500, "gossip.rounds": 5})
+    whole = list(swarm.crossings(250))
+    monkeypatch.setattr(proximity, "TURNS_AT_ONCE", 500)
+    assert list(swarm.crossings(250)) == whole
+    assert len(whole) > 100

@@ -87,7 +87,7 @@ class FlightEnergy:
     def __init__(self, flights: Flights, airframe: Airframe) -> None:
         self._flights = flights
         velocity_mps = flights.velocity_m_per_ns * SECOND_NS
-        velocity_mps[flights.jumps] = 0  # Nothing flew that way.
+        velocity_mps[flights.unflown] = 0
         east, north, up = velocity_mps.T
         self._j_per_ns = airframe.power_w(np.hypot(east, north), up) / SECOND_NS
         leg_j = self._j_per_ns * np.diff(flights.time_ns, append=0)

@@ -4,6 +4,8 @@ pymavlink describes and decodes the records. Its own file reader is not used: it
 each damaged byte, and ends the process at a damaged format.
 """
 
+import contextlib
+import io
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -98,7 +100,8 @@ def _messages(source: Source) -> Iterator[dict[str, Any]]:
 
 def _format(source: Source, kind: int, name: str, length: int, layout: str, columns: str) -> Any:
     try:
-        described = DFFormat(kind, name, length, layout, columns)
+        with contextlib.redirect_stdout(io.StringIO()):
+            described = DFFormat(kind, name, length, layout, columns)
     except Exception as error:  # pymavlink raises nothing narrower.
         raise source.error(f"its format of {name} is damaged: {error}") from None
     if struct.calcsize(described.msg_struct) != length - 3 or len(described.columns) > len(layout):

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,17 +35,16 @@ class Log(NamedTuple):
 
 
 def join(paths: Sequence[Path], settings: ReadingSettings) -> Trace:
-    logs, kinds, notes, rows = [], [], [], 0
+    logs, kinds, remarks, rows = [], [], [], 0
     for path in paths:
         source = Source(path, settings)
         kind, recording = formats.read(source)
         logs.append(_log(source, recording))
         kinds.append(kind)
-        notes += [f"{path.name}: {note}." for note in source.notes]
+        remarks += [(path.name, note) for note in source.notes]
         if (rows := rows + len(recording.samples)) > MAX_ROWS:
             raise source.error(f"a trace may hold at most {MAX_ROWS:,} samples, in all its files")
-    if len(notes) > MAX_NOTES:
-        notes[MAX_NOTES:] = [f"{len(notes) - MAX_NOTES:,} more notes are left out."]
+    notes = _shortened(remarks)
     logs.sort(key=lambda log: (log.start_ns, log.path))
     _check_alike(logs)
     zeros_ns, start_utc_ns = _zeros_of_time(logs, settings, notes)
@@ -63,6 +63,20 @@ def join(paths: Sequence[Path], settings: ReadingSettings) -> Trace:
     return Trace(
         names, thinned, links, end_ns, sorted(set(kinds)), origin, start_utc_ns, notes, station_m
     )
+
+
+def _shortened(remarks: list[tuple[str, str]]) -> list[str]:
+    """From files' names and notes. The first of each kind stays, however many come before it."""
+    notes: list[str] = []
+    kinds = set()
+    for number, (name, note) in enumerate(remarks):
+        kind = re.sub(r"[0-9,.]|s\b| of UAV .*", "", note)
+        if number < MAX_NOTES or (kind not in kinds and len(notes) < 2 * MAX_NOTES):
+            notes.append(f"{name}: {note}.")
+        kinds.add(kind)
+    if left_out := len(remarks) - len(notes):
+        notes.append(f"Left out: {counted(left_out, 'more note')}.")
+    return notes
 
 
 def _log(source: Source, recording: Recording) -> Log:

@@ -58,6 +58,10 @@ def read_events(source: Source) -> Recording:
     # A pair is in contact while it has had more ups than downs. A down while it is not, is void.
     balance, pair = pl.col("step").cum_sum(), ("uav", "peer")
     events = events.with_columns(depth=(balance - balance.cum_min().clip(None, 0)).over(pair))
+    # Where that never adds up, an up was only repeated, and any down ends it, as in The ONE.
+    is_up = (pl.col("step") > 0).cast(pl.Int64)
+    adds_up = (pl.col("depth") <= is_up).last().over(pair)
+    events = events.with_columns(depth=pl.when(adds_up).then("depth").otherwise(is_up))
     spells = events.with_columns(until=pl.col("time").shift(-1).over(pair))
     spells = spells.filter(pl.col("depth") > 0)
     if endless := spells["until"].null_count():

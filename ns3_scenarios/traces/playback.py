@@ -77,7 +77,8 @@ def play(trace: Trace, settings: TraceSettings, duration_ns: int | None = None) 
         notes.append(f"The part flown lacks {counted(never, 'UAV')} of the {len(names):,}.")
     if len(names) == 1:
         notes.append("The trace holds one UAV. mobility.clones makes a swarm of it.")
-    return Flights([track for track, _ in flown], absences, names=kept_names, notes=notes)
+    tracks = [track for track, _ in flown]
+    return Flights(tracks, absences, names=kept_names, notes=notes, is_recorded=True)
 
 
 def _timing(

@@ -3,11 +3,10 @@
 import numpy as np
 
 from bridge.units import SECOND_NS, to_ns, to_s
-from ns3_scenarios.flights import Floats, Ints
+from ns3_scenarios.flights import IMPOSSIBLE_MPS, Floats, Ints
 from ns3_scenarios.traces.recording import UNNAMED, Bools, Frame, Recording, Samples, counted
 from ns3_scenarios.traces.source import Source
 
-IMPOSSIBLE_MPS = 150.0
 SHORTEST_STEP_S = 0.1  # Telemetry comes in bursts, so closer stamps say nothing of speed.
 METRES_A_DEGREE = 111_200
 MAX_GLITCH_SAMPLES = 5

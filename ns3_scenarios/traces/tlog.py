@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
-from ns3_scenarios.traces.recording import Recording, Samples, counted
+from ns3_scenarios.flights import Ints
+from ns3_scenarios.traces.recording import UNNAMED, Recording, Samples, counted
 from ns3_scenarios.traces.source import CUT_OFF, Source
 
 # Microseconds since 1970 in eight bytes, big-endian, and the mark of MAVLink 1 or 2.
@@ -16,6 +17,7 @@ RECORD = re.compile(rb"\x00[\x00-\x0e][\x00-\xff]{6}[\xfe\xfd]")
 TIME_BYTES, SHORTEST = 8, 16
 RAW, FUSED = mavlink.MAVLINK_MSG_ID_GPS_RAW_INT, mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT
 GROUND_STATION = 255
+LONGEST_STALL_US = 5_000_000
 
 
 def read(source: Source) -> Recording:
@@ -29,7 +31,8 @@ def read(source: Source) -> Recording:
         has_fix = fix_types.get(system, mavlink.GPS_FIX_TYPE_3D_FIX) >= mavlink.GPS_FIX_TYPE_3D_FIX
         if kind == RAW and has_fix:
             had_a_fix.add(system)
-        row = time_us, has_fix, message.lat, message.lon, message.alt
+        boot_us = 1000 * message.time_boot_ms if kind == FUSED else 0
+        row = time_us, has_fix, message.lat, message.lon, message.alt, boot_us
         found[system, kind, message.get_srcComponent()].append(row)
 
     best: dict[int, tuple[tuple[bool, int], int, Any]] = {}
@@ -49,11 +52,25 @@ def read(source: Source) -> Recording:
     if unfixed := sum(dropped for _, dropped, _ in best.values()):
         source.note(f"dropped {counted(unfixed, 'sample')} without a fix")
     parts = [
-        Samples.of(uav, rows[:, 0] * 1000, rows[:, 2:] * (1e-7, 1e-7, 1e-3))
+        Samples.of(
+            uav, _when_sent_us(rows[:, 0], rows[:, 5]) * 1000, rows[:, 2:5] * (1e-7, 1e-7, 1e-3)
+        )
         for uav, (_, _, rows) in enumerate(best.values())
     ]
-    names = [str(system) for system in best] if len(best) > 1 else [""]
+    names = [str(system) for system in best] if len(best) > 1 else [UNNAMED]
     return Recording(names, Samples.join(parts), "altitude", "utc")
+
+
+def _when_sent_us(received_us: Ints, boot_us: Ints) -> Ints:
+    """A link stalls and then delivers a burst, which would be flown as a halt and a dash.
+
+    The vehicle's own clock shows by how much each frame lags behind the later ones. It restarts,
+    stands still or runs fast in some logs, so the ground station's stays the frame of time.
+    """
+    lag_us = received_us - boot_us
+    stall_us = lag_us - np.minimum.accumulate(lag_us[::-1])[::-1]
+    is_credible = boot_us.any() and stall_us.max() <= LONGEST_STALL_US
+    return received_us - stall_us if is_credible else received_us
 
 
 def _positions(source: Source) -> Iterator[tuple[int, Any]]:

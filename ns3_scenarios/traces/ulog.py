@@ -17,6 +17,8 @@ Topic: TypeAlias = dict[str, NDArray[Any]]
 GLOBAL, LOCAL = "vehicle_global_position", "vehicle_local_position"
 RECEIVERS = ["vehicle_gps_position", "sensor_gps"]
 HEADER_BYTES, MAX_FIELDS = 16, 65_535
+MAX_RETURNS = 20
+"""From the end of the file. The search for a sync mark needs a few."""
 FIX_3D = 3
 
 
@@ -25,11 +27,11 @@ class _Bytes(io.BytesIO):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._seeks_left = 2 * len(data)
+        self._size, self._returns_left = len(data), MAX_RETURNS
 
     def seek(self, offset: int, whence: int = 0, /) -> int:
-        self._seeks_left -= 1
-        if self._seeks_left < 0:
+        self._returns_left -= self.tell() == self._size
+        if self._returns_left < 0:
             raise EOFError("its definitions are damaged")
         return super().seek(offset, whence)
 

@@ -87,18 +87,20 @@ def old_dataflash(rows):
     return _dataflash(b"BIHLLeI", b"Status,TimeMS,Week,Lat,Lng,Alt,T", "<BIHiiiI", rows)
 
 
-def tlog(rows, mavlink=mavlink2, systems=(1, 255)):
-    """The boot clock is useless, and the ground station reports a position too."""
+def tlog(rows, mavlink=mavlink2, systems=(1, 255), burst_s=0):
+    """The ground station reports a position too. The boot clock is useless, but for bursts."""
     records = []
     for t, fix, *place in rows:
         for system in systems:
+            boot_ms = 1000 * (BOOT_S + t) if burst_s else t % 5
+            received_us = (UTC_S + t) * 10**6 + (burst_s and -t % burst_s) * 999_000
             link = mavlink.MAVLink(None, srcSystem=system, srcComponent=1)
             for message in (
                 link.heartbeat_encode(2, 3, 0, 0, 4),
                 link.gps_raw_int_encode(0, 3 * fix, *_whole(*place), 0, 0, 0, 0, 9),
-                link.global_position_int_encode(t % 5, *_whole(*place), 0, 0, 0, 0, 0),
+                link.global_position_int_encode(boot_ms, *_whole(*place), 0, 0, 0, 0, 0),
             ):
-                records.append(struct.pack(">Q", (UTC_S + t) * 10**6) + message.pack(link))
+                records.append(struct.pack(">Q", received_us) + message.pack(link))
     return b"".join(records)
 
 

@@ -58,3 +58,11 @@ def test_a_longer_run_extends_the_same_flights(mobility):
     for time_ns in (0, 77 * SECOND, 200 * SECOND):
         expected = short.positions(np.arange(3), time_ns)
         assert long.positions(np.arange(3), time_ns) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("step_s", [45, 3600])
+def test_gauss_markov_keeps_its_speed_when_a_step_meets_many_walls(step_s):
+    box = {"area_m": [50, 80], "altitude_m": [20, 25]}
+    flights = flights_of(3, 10, model="gauss-markov", speed_mps=6, step_s=step_s, **box)
+    for time_s in range(0, 200, 7):
+        assert speeds_mps(flights, time_s) == pytest.approx(6, rel=1e-4)

@@ -44,6 +44,7 @@ WHOLE = [write(logs.fixes()[:6]) for write in logs.WRITERS] + [
             "at most 65,535 fields",
         ),
         (logs.ulog([])[:16] + b"\xff\xff\x00" + bytes(9), "definitions are damaged"),
+        (logs.ulog([])[:16] + 300 * b"\x01\x00Z?" + b"\xf4\x01\x00", "definitions are damaged"),
         ("t,x,y" + ",more" * 30_000 + "\n", "100,000 characters"),
         ("t,x,y\n0,0,0\n1e8,1,1\n", "the limit is 9,007,199"),
     ],

@@ -130,3 +130,17 @@ def test_thinning_keeps_its_stated_error(read, settings, bound_m):
     assert bound_m / 2 < max(errors_m) <= bound_m
     assert len(trace.flights.time_ns) < 200
     assert says(trace, f"more than {bound_m:g} m")
+
+
+def test_telemetry_that_comes_in_bursts_is_flown_at_its_own_pace(read):
+    trace = read(logs.tlog(fixes(), burst_s=4))
+    assert trace.summary().top_speed_mps == pytest.approx(math.hypot(NORTH_MPS, 1), rel=1e-3)
+    assert trace.position(0, 6)[1] == pytest.approx(6 * NORTH_MPS, abs=0.05)
+
+
+def test_a_new_kind_of_note_is_not_crowded_out(swarm):
+    with_a_gap = [row for row in fixes() if not 5 < row[0] < 15]
+    contents = {f"a{number}": logs.gpx(fixes()) for number in range(45)}
+    trace = swarm(contents | {"b": logs.gpx(with_a_gap)})
+    assert says(trace, "b.log: 1 gap between samples")
+    assert says(trace, "Left out: 6 more notes")

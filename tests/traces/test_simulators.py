@@ -132,6 +132,8 @@ def test_the_one_movement(read, zero):
     [
         "1 CONN p1 p2 up\n2 C M1 p1 p2 100\n3 CONN p2 p1 up\n5 CONN p1 p2 down\n"
         "7 CONN p1 p2 DOWN wifi\n8 CONN p2 p10 up\n9.5 CONN p2 p10 down\n",
+        "1 CONN p1 p2 up\n3 CONN p1 p2 up\n7 CONN p1 p2 down\n8 CONN p2 p10 up\n"
+        "9.5 CONN p2 p10 down\n",
         "a,b,start,end\np1,p2,1,5\np2,p1,3,7\np10,p2,8,9.5\n",
         "Node 1;Node 2;Start (ms);Duration (s)\np1;p2;1000;6\np10;p2;8000;1,5\n",
     ],
