@@ -91,9 +91,10 @@ class Backlog:
 
     def checkpoint(self) -> None:
         """Of the last finished round, unless that is saved already."""
-        if self._journal.rounds > self._saved_rounds and (states := self._trainers.kept()):
-            self._saved_rounds, self._saved_at = self._journal.rounds, time.monotonic()
-            write_checkpoint(self._path, self._journal, map(self._counted, states))
+        if self._journal.rounds > self._saved_rounds:
+            self._saved_at = time.monotonic()
+            write_checkpoint(self._path, self._journal, map(self._counted, self._trainers.kept()))
+            self._saved_rounds = self._journal.rounds
 
     def close(self) -> None:
         """After `stop` and any last checkpoint."""

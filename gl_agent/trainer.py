@@ -75,8 +75,8 @@ class Trainers(Protocol):
     def restore(self, shelf: Shelf) -> None:
         """After the last such batch."""
 
-    def kept(self) -> Iterator[Kept] | None:
-        """All that is needed to go on from the last finished round, if that can be had."""
+    def kept(self) -> Iterator[Kept]:
+        """All that is needed to go on from the last finished round."""
 
     def model_files(self) -> Iterator[tuple[int, bytes]]:
         """Each UAV's, after that round."""
@@ -115,13 +115,16 @@ class Trainer:
         groups = [[models[s.uav] for s in scores if s.accessible == kind] for kind in (True, False)]
         accessible, inaccessible = learner.moments(groups)
         del batch, groups
-        self._models = models
-        self._hold()
+        self.finish_round(models)
         learnt = Learnt([], scores, accessible, inaccessible)
         if not self._has_told_of_take_off:
             self._has_told_of_take_off = True
             learnt = learnt._replace(take_off=learner.take_off, optimum=learner.optimum)
         return [learnt]
+
+    def finish_round(self, models: dict[int, Version]) -> None:
+        self._models = models
+        self._hold()
 
     def skip(self, awaited: list[Facts]) -> None:
         batch = self._next()

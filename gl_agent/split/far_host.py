@@ -95,7 +95,7 @@ class FarHost:
             case m.Learn() | m.Skip():
                 self._exchange.note_batch_begun()
         if isinstance(message, m.LearnerOrder):
-            trainer.orders.put(message)
+            trainer.take(message)
         if self._yields_seen != trainer.yields:
             self._yields_seen = trainer.yields
             self._asked = [asked for asked in self._asked if not self._answer(asked)]

@@ -1,10 +1,12 @@
 """The hosts of a distributed run and their trainers, as the network's process sees them."""
 
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from bridge.clock import Crew
 from bridge.errors import InputError, RunError
+from gl_agent.backlog import PATIENCE_S
 from gl_agent.host import RoundLog
 from gl_agent.hosts import Outfit
 from gl_agent.split import messages as m
@@ -43,7 +45,7 @@ class FarTrainers:
 
     def __init__(self, roster: Roster, members: list[Member]) -> None:
         self._roster, self._members = roster, members
-        self._is_cancelled = False
+        self._is_cancelled = self._is_mid_batch = False
 
     @property
     def steps(self) -> int:
@@ -58,7 +60,10 @@ class FarTrainers:
         self._is_cancelled = True
 
     def learn(self) -> list[Learnt]:
-        return [reply.learnt for reply in self._ask_all(m.Learn(), m.Learned)]
+        self._is_mid_batch = True
+        replies = self._ask_all(m.Learn(), m.Learned)
+        self._is_mid_batch = False
+        return [reply.learnt for reply in replies]
 
     def skip(self, awaited: list[Facts]) -> None:
         self._ask_all(m.Skip(awaited), m.Done)
@@ -69,20 +74,32 @@ class FarTrainers:
                 self._ask(member, m.Shelved(kept), m.More)
             self._ask(member, m.Done(), m.Done)
 
-    def kept(self) -> Iterator[Kept] | None:
-        if self._is_cancelled or self._roster.failure:
-            return None
+    def kept(self) -> Iterator[Kept]:
         return (item.kept for item in self._stream("kept", m.Shelved))
 
     def model_files(self) -> Iterator[tuple[int, bytes]]:
         return ((item.uav, item.content) for item in self._stream("models", m.Model))
 
     def _stream(self, what: Literal["kept", "models"], kind: Any) -> Iterator[Any]:
+        if self._is_cancelled:
+            self._settle()
         for member in self._members:
             order: m.LearnerOrder = m.Give(what)
             while isinstance(item := self._ask(member, order, kind | m.Done), kind):
                 yield item
                 order = m.More()
+
+    def _settle(self) -> None:
+        """Brings every host back to the last round that all have finished."""
+        give_up_at = time.monotonic() + PATIENCE_S
+        for member in self._members:
+            self._order(member, m.Abandon(self._is_mid_batch))
+        for member in self._members:
+            lane = member.for_learners
+            while not isinstance(self._roster.expect(member, lane, m.LearnerReply), m.Abandoned):
+                if time.monotonic() > give_up_at:
+                    raise RunError(f"the learner of {member} does not stop")
+        self._is_cancelled = False
 
     def _ask_all(self, order: m.LearnerOrder, kind: Any) -> list[Any]:
         for member in self._members:

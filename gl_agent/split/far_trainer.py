@@ -7,11 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from gl_agent.mission import Mission
 from gl_agent.split import messages as m
-from gl_agent.tasks import Fetch
+from gl_agent.tasks import Fetch, Version
 from gl_agent.trainer import UNNEEDED, Kept, Trainer
 
 if TYPE_CHECKING:
     from gl_agent.learner.learner import Learner
+
+
+class _Abandoned(Exception):
+    pass
 
 
 class FarTrainer(Trainer):
@@ -26,15 +30,28 @@ class FarTrainer(Trainer):
         self._nodes, self._post = set(nodes), post
         self.yields = 0
         """Rises whenever more versions have their tensors."""
-        self.orders: queue.SimpleQueue[m.LearnerOrder | None] = queue.SimpleQueue()
+        self._orders: queue.SimpleQueue[m.LearnerOrder | None] = queue.SimpleQueue()
         self.tensors: queue.SimpleQueue[m.Tensors | None] = queue.SimpleQueue()
+        self._is_abandoned = False
+        self._unconfirmed: dict[int, Version] | None = None
         self.failure: BaseException | None = None
         self._thread = threading.Thread(target=self._work, name="learner", daemon=True)
         self._thread.start()
 
+    def take(self, order: m.LearnerOrder) -> None:
+        if isinstance(order, m.Abandon):
+            self._is_abandoned = True
+            self.cancel()
+            self.tensors.put(None)
+        self._orders.put(order)
+
+    def finish_round(self, models: dict[int, Version]) -> None:
+        """It counts with the next order, which says that every host has finished it."""
+        self._unconfirmed = models
+
     def stop(self) -> None:
         self.cancel()
-        self.orders.put(None)
+        self._orders.put(None)
         self.tensors.put(None)
         self._thread.join(timeout=10)  # A hung model never returns.
 
@@ -68,11 +85,14 @@ class FarTrainer(Trainer):
                 self._announce()
 
     def _work(self) -> None:
-        try:
-            while True:
+        while self.failure is None:
+            try:
                 self._say(self._obey(self._next_order()))
-        except BaseException as error:
-            self.failure = error
+            except _Abandoned:
+                self._is_abandoned = False
+                self._say(m.Abandoned())
+            except BaseException as error:
+                self.failure = None if self._is_abandoned else error
 
     def _obey(self, order: m.LearnerOrder) -> m.LearnerReply:
         match order:
@@ -100,8 +120,14 @@ class FarTrainer(Trainer):
             yield order.kept
 
     def _next_order(self) -> m.LearnerOrder:
-        if (order := self.orders.get()) is None:
+        if (order := self._orders.get()) is None:
+            self._is_abandoned = False
             raise EOFError
+        models, self._unconfirmed = self._unconfirmed, None
+        if models and not (isinstance(order, m.Abandon) and order.is_mid_batch):
+            super().finish_round(models)
+        if isinstance(order, m.Abandon):
+            raise _Abandoned
         return order
 
     def _say(self, message: m.ToNetwork) -> None:

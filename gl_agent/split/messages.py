@@ -174,6 +174,17 @@ class Done(_Message):
     pass
 
 
+class Abandon(_Message):
+    """Ends whatever the learner is doing, so that its last finished round can be saved."""
+
+    is_mid_batch: bool
+    """Then that batch does not count, even where it was finished."""
+
+
+class Abandoned(_Message):
+    pass
+
+
 # From host to host, through the network's process
 
 
@@ -189,12 +200,12 @@ class Tensors(_Message):
     """None if a checkpoint left them out."""
 
 
-LearnerOrder = Learn | Skip | Restore | Give | Shelved | More | Done
+LearnerOrder = Learn | Skip | Restore | Abandon | Give | Shelved | More | Done
 ToHost = (
     Welcome | Ending | Step | Cut | Proceed | AskWorked | Charge | AskTensors | Tensors
 ) | LearnerOrder
 ClockReply = Stepped | Worked | AskCharge
-LearnerReply = Learned | Wanted | Shelved | Model | More | Done
+LearnerReply = Learned | Abandoned | Wanted | Shelved | Model | More | Done
 ToNetwork = Hello | Ready | Beat | Ending | AskTensors | Tensors | ClockReply | LearnerReply
 
 

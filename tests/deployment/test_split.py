@@ -54,6 +54,25 @@ def test_two_hosts_give_the_plain_run_and_either_resumes_the_other(tmp_path, spl
         check(skygossip.load(cut.folder), apart)
 
 
+@pytest.mark.parametrize("case", ["dpsgd", "passed on", "pauses"])
+def test_ctrl_c_on_the_network_loses_no_finished_round(tmp_path, split, hosts, port, keys, case):
+    scenario = scenario_of(case, tmp_path, **{"gossip.rounds": 10, "network.engine": "ideal"})
+
+    def interrupt(progress):
+        if progress.rounds_done >= 2:
+            raise KeyboardInterrupt
+
+    for host, uavs in zip(hosts, ("0,3-4", "1-2,5"), strict=True):
+        host.join(scenario, port, keys, uavs)
+    with pytest.raises(KeyboardInterrupt):
+        Network(scenario, tmp_path / "cut", port, keys, progress=interrupt).result()
+    assert all("was interrupted" in outcome for outcome in [host.outcome() for host in hosts])
+    with reopened(tmp_path / "cut", {}) as (cut, _, earlier):
+        assert earlier.checkpoint.rounds == cut.summary["rounds"] < 10 and cut.weights(5)
+        split(scenario, cut.folder, earlier=earlier)
+    assert_identical(skygossip.load(cut.folder), split(scenario, tmp_path / "whole"))
+
+
 def test_one_host_gives_the_plain_run_exactly(tmp_path, split):
     scenario = scenario_of(
         "dpsgd", tmp_path, **{"gossip.protocol": "central", "train.init": "shared"}
