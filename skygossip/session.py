@@ -57,12 +57,15 @@ def older_objects_frozen() -> Iterator[None]:
     if gc.get_freeze_count():  # A sweep's worker has seen to it.
         yield
         return
+    thresholds = gc.get_threshold()
     gc.freeze()
+    gc.set_threshold(100_000)  # A large swarm makes many objects, and few cycles.
     try:
         yield
     finally:
         gc.collect()
         gc.unfreeze()
+        gc.set_threshold(*thresholds)
 
 
 class Session:

@@ -22,7 +22,8 @@ _CPU_FLOPS_PER_CALL = 100e6
 _CPU_FLOPS_WORTH_A_CORE = 8e6
 """Per call: from here on, a swarm that would fit one group is cut in two."""
 _CPU_WEIGHT_BYTES = 8 << 20
-_CPU_ACTIVATION_BYTES = 32 << 20
+_CPU_ACTIVATION_BYTES = 20 << 20
+"""A step's activations are read again on the way back, which is quicker from the cache."""
 _CPU_CHUNK_BYTES = 8 << 20
 _SHARE_OF_MEMORY = 16
 _FEWEST_IN_CHUNK = 32
