@@ -1,6 +1,10 @@
 """A plan's flights. Waypoints are made once here, so that every engine flies the same ones."""
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from bridge.errors import InputError
+from bridge.messages import Vector
 from ns3_scenarios.flight_models import made_up
 from ns3_scenarios.flights import Flights, stay
 from ns3_scenarios.settings import WorldPlan
@@ -11,9 +15,14 @@ def fly(plan: WorldPlan) -> Flights:
         return _replay(plan)
     tracks = [made_up(plan, uav) for uav in range(plan.flying)]
     if plan.has_station:
-        east_m, north_m = plan.mobility.area_m
-        tracks.append(stay(plan.station_m or (east_m / 2, north_m / 2, 0), plan.duration_ns))
+        places_m = plan.mobility.positions_m or [(0, 0), plan.mobility.area_m]
+        tracks.append(stay(plan.station_m or _under_the_middle(places_m), plan.duration_ns))
     return Flights(tracks, has_station=plan.has_station)
+
+
+def _under_the_middle(places_m: ArrayLike) -> Vector:
+    east_m, north_m, *_ = (np.min(places_m, axis=0) + np.max(places_m, axis=0)) / 2
+    return float(east_m), float(north_m), 0.0
 
 
 def _replay(plan: WorldPlan) -> Flights:
@@ -32,9 +41,9 @@ def _replay(plan: WorldPlan) -> Flights:
             "mobility.files: a contact trace has no positions, so it can't say who hears a "
             "ground station. Choose a protocol without one."
         )
-    east_m, north_m, _ = (flights.position_m.min(axis=0) + flights.position_m.max(axis=0)) / 2
+    station_m = plan.station_m or trace.station_m or _under_the_middle(flights.position_m)
     tracks = [flights.track(uav) for uav in range(flights.uavs)]
-    tracks.append(stay(plan.station_m or trace.station_m or (east_m, north_m, 0), plan.duration_ns))
+    tracks.append(stay(station_m, plan.duration_ns))
     return Flights(
         tracks,
         flights.absences,

@@ -23,7 +23,7 @@ BASE = {
     "train.threads": 1,
     "run.checkpoint_s": 0,
 }
-SQUARE = [[450, 450, 30], [540, 450, 30], [450, 540, 30], [540, 540, 30]]
+SQUARE = [[0, 0, 30], [90, 0, 30], [0, 90, 30], [90, 90, 30]]
 BATTERY = (0.8, 100, 100, 100)
 FACTORS = {
     "network.engine": ["ideal", "flow", "ns3"],
