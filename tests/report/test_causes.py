@@ -38,7 +38,10 @@ def causes(run):
         ({"gossip.payload_bytes": 1e9}, FAILED["deadline"]),
         ({"gossip.payload_bytes": 1e9, "gossip.protocol": "cached"}, FAILED["deadline"]),
         ({"gossip.protocol": "local"}, "The protocol exchanges nothing"),
-        ({"gossip.protocol": "fedavg"}, "The ground station did not hear it"),
+        (
+            {"gossip.protocol": "fedavg", "gossip.station_m": [500, 500, 0]},
+            "The ground station did not hear it",
+        ),
         ({"energy.battery_wh": 100, "gossip.conserve_below": 1, "gossip.rounds": 2}, UNSENT),
         ({"energy.battery_wh": 0.01}, AWAY),
         (
