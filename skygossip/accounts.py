@@ -97,7 +97,6 @@ class Accounts:
             "j_per_delivered_mb": joules.beside_learning(delivered_bytes / 1e6),
             "j_per_merged_mb": joules.beside_learning(merged_bytes / 1e6),
             "flight_time_lost_s": flown_s * learning_j / joules.flight if joules.flight else 0.0,
-            "target": self._to_target(),
             "departures": self._departures,
             "first_departure_s": to_s(self._first_departure_ns) if self._departures else None,
             "least_charge": float((latest.charge_j / latest.capacity_j).min())
@@ -105,7 +104,7 @@ class Accounts:
             else None,
         }
 
-    def _to_target(self) -> dict[str, Any]:
+    def to_target(self) -> dict[str, Any]:
         """A slow board finishes a round's model in a later round, whose energy then counts too."""
         number, ready_ns = self._target or (None, 0)
         joules = self.joules_after(-(-ready_ns // self._round_ns))

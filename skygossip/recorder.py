@@ -62,7 +62,8 @@ class Recorder:
         self._accuracies: list[float] = []
         self._spread = Spread()
         self.accuracy_mean: float | None = None
-        self.now_ns = self.rounds_done = 0
+        self.now_ns = self.rounds_done = self._rounds_closed = 0
+        self._totals_after = {0: self._network_totals()}
 
     def take_off(self) -> None:
         """Writes what is known before the first round."""
@@ -103,6 +104,8 @@ class Recorder:
         self._tables["contacts"].add(contacts)
         self._tables["transfers"].add(transfers)
         self._accounts.take_entries()
+        if self._rounds_closed not in self._totals_after:
+            self._totals_after[self._rounds_closed] = self._network_totals()
         sent_bytes, switches = 0, []
         for command in tick.commands:
             if isinstance(command, Send):
@@ -122,6 +125,7 @@ class Recorder:
         self._sent_bytes += sent_bytes
 
     def round(self, closed: RoundLog) -> None:
+        self._rounds_closed = closed.number
         self._skipped_sends, traffic = closed.skipped_sends, self._traffic[closed.number]
         self._tables["merges"].add(
             (
@@ -163,6 +167,7 @@ class Recorder:
             ]
         )
         self.rounds_done = scores.round
+        self._totals_after.pop(scores.round - 1, None)
         self._models_ready_ns = max(one.time_ns for one in scores.by_uav)
         self._inaccessible += len(scores.by_uav) - accessible
         if measured := [one.accuracy for one in scores.by_uav if one.accuracy is not None]:
@@ -178,11 +183,11 @@ class Recorder:
         )
 
     def totals(self) -> dict[str, Any]:
+        """Up to the last scored round, though the network may have got further."""
         rounds = self.rounds_done
+        earlier = self._totals_after.get(rounds) if rounds < self._world.plan.rounds else None
         return {
-            "events_digest": self.digest.hexdigest(),
             "rounds": rounds,
-            "simulated_s": to_s(self.now_ns),
             "models_ready_s": to_s(self._models_ready_ns),
             "accuracy_mean": self.accuracy_mean,
             "accuracy_min": min(self._accuracies, default=None),
@@ -191,14 +196,22 @@ class Recorder:
             "drift": self._spread.drift,
             "optimum_distance": self._spread.optimum_distance,
             "inaccessible_mean": self._inaccessible / rounds if rounds else None,
+            **(earlier or self._network_totals()),
+            "target": self._accounts.to_target(),
+            "names": self._names,
+            "notes": list(self._world.flights.notes),
+        }
+
+    def _network_totals(self) -> dict[str, Any]:
+        return {
+            "events_digest": self.digest.hexdigest(),
+            "simulated_s": to_s(self.now_ns),
             "skipped_sends": self._skipped_sends,
             "transfers": dict(self._outcomes.most_common()),
             "sent_bytes": self._sent_bytes,
             "delivered_bytes": self._delivered_bytes,
             "merged_bytes": self._merged_bytes,
             **self._accounts.totals(self._delivered_bytes, self._merged_bytes),
-            "names": self._names,
-            "notes": list(self._world.flights.notes),
         }
 
     def _view(self, view: Looked) -> None:

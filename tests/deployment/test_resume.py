@@ -33,6 +33,10 @@ def interrupted(scenario, folder, after_round=2, **options):
 def test_ctrl_c_loses_no_finished_round(tmp_path, case):
     scenario = scenario_of(case, tmp_path, **{"gossip.rounds": 12})
     finished = skygossip.load(interrupted(scenario, tmp_path / "cut")).summary["rounds"]
+    cut = skygossip.load(tmp_path / "cut")
+    assert cut.summary["simulated_s"] == 20 * finished
+    assert cut.summary["sent_bytes"] == cut.swarm.sent_bytes.sum()
+    assert cut.summary["energy_j"]["radio"] == pytest.approx(cut.swarm.radio_j.iloc[-1])
     resumed = skygossip.resume(tmp_path / "cut")
     assert resumed.summary["resumes"][0]["after_round"] == finished < 12
     assert_identical(resumed, skygossip.run(scenario, tmp_path / "whole"))
