@@ -71,17 +71,17 @@ def choose(out: str | os.PathLike[str] | None, *, overwrite: bool) -> Path:
 
 
 @contextlib.contextmanager
-def hold(folder: Path) -> Iterator[None]:
-    """Makes the folder this run's for the block. Of two runs that try at once, one is refused."""
+def hold(folder: Path, by: str = "run") -> Iterator[None]:
+    """Makes the folder ours for the block. Of two that try at once, one is refused."""
     with contextlib.ExitStack() as held:
         try:
             folder.mkdir(parents=True, exist_ok=True)
             held.enter_context(FileLock(folder / LOCK, blocking=False))
             held.callback(_remove_lock_file, folder / LOCK)
         except Timeout:
-            raise InputError(f"{folder}: another run is writing to this folder") from None
+            raise InputError(f"{folder}: another {by} is writing to this folder") from None
         except OSError as error:
-            raise InputError(f"{folder}: can't be the run's folder: {error}") from None
+            raise InputError(f"{folder}: can't be the {by}'s folder: {error}") from None
         yield
 
 

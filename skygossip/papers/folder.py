@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from filelock import FileLock, Timeout
 
 from bridge.errors import InputError, RunError
-from skygossip.folder import replace_file
-from skygossip.studies.folder import LOCK, write_json
+from skygossip.folder import LOCK, hold, replace_file
+from skygossip.studies.folder import write_json
 
 MANIFEST = "experiment.json"
 LEFT_BY_A_START = {LOCK, f".{MANIFEST}", ".DS_Store"}
@@ -40,21 +39,17 @@ def claimed(folder: Path, name: str, request: Request, *, overwrite: bool) -> It
         try:
             _refuse_others(folder, name, request, overwrite=overwrite)
             created = [one for one in (folder, *folder.parents) if not one.exists()]
-            folder.mkdir(parents=True, exist_ok=True)
-            held.enter_context(FileLock(folder / LOCK, blocking=False))
+            held.enter_context(hold(folder, "experiment"))
             if is_new := not _refuse_others(folder, name, request, overwrite=overwrite):
                 write_json(folder / MANIFEST, Manifest(name))
-        except Timeout:
-            raise InputError(f"{folder}: another experiment is writing to it") from None
         except (OSError, ValueError) as error:
             raise InputError(f"{folder}: can't be the experiment's folder: {error}") from None
         try:
             yield
         except InputError:
             if is_new and {one.name for one in folder.iterdir()} <= {MANIFEST, LOCK}:
+                (folder / MANIFEST).unlink()
                 held.close()
-                for one in (MANIFEST, LOCK):
-                    (folder / one).unlink(missing_ok=True)
                 for parent in created:
                     parent.rmdir()
             raise

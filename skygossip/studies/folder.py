@@ -12,7 +12,7 @@ from skygossip.paths import in_full
 
 FORMAT_VERSION = 1
 MANIFEST, STAMP, OUTPUT = "study.json", "stamp.json", "output.txt"
-SUPERSEDED, UNFINISHED, LOCK = "superseded", ".unfinished", ".lock"
+SUPERSEDED, UNFINISHED = "superseded", ".unfinished"
 DERIVED = (
     *("results.csv", "summary.csv", "differences.csv"),
     *("summary.md", "summary.tex", REPORT),

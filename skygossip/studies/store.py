@@ -6,17 +6,15 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from bridge.errors import InputError
-from skygossip.folder import SCENARIO, TABLES
+from skygossip.folder import LOCK, SCENARIO, TABLES, hold
 from skygossip.inputs import version
 from skygossip.studies import folder as layout
 from skygossip.studies.jobs import Outcome
 from skygossip.studies.plan import Plan, Run
 
 RUN_FILES = (SCENARIO, *(f"{table}.csv" for table in TABLES))
-LEFT_BY_A_START = {layout.LOCK, f".{layout.MANIFEST}", ".DS_Store"}
+LEFT_BY_A_START = {LOCK, f".{layout.MANIFEST}", ".DS_Store"}
 
 
 class Store:
@@ -32,18 +30,16 @@ class Store:
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         """Leaves only the finished runs in place. Of two sweeps at once, one is refused."""
-        with contextlib.ExitStack() as held:
+        with hold(self.folder, "study"):
             try:
-                self.folder.mkdir(parents=True, exist_ok=True)
-                held.enter_context(FileLock(self.folder / layout.LOCK, blocking=False))
                 self._survey()
                 self._arrange()
-            except Timeout:
-                raise InputError(f"{self.folder}: another sweep is writing to it") from None
             except OSError as error:
                 raise InputError(f"{self.folder}: can't be the study's folder: {error}") from None
-            held.callback(shutil.rmtree, self.folder / layout.UNFINISHED, ignore_errors=True)
-            yield
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.folder / layout.UNFINISHED, ignore_errors=True)
 
     def draft_of(self, run: Run) -> Path:
         """Where a run is written. It gets its place in one step, once it has ended."""

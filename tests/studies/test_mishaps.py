@@ -73,7 +73,7 @@ def test_a_sweep_that_is_killed_or_interrupted_resumes_to_the_same_results(sweep
     study, out = written(tmp_path, seeds=[1, 2, 3], set=FLOW | gated(tmp_path)), tmp_path / "out"
     whole = sweep(study, tmp_path / "whole")
     with held_at_the_gate(tmp_path, "--jobs=1") as (killed, worker):
-        with pytest.raises(InputError, match="another sweep is writing"):
+        with pytest.raises(InputError, match="another study is writing"):
             sweep(study, out)
         killed.kill()
         eventually(lambda: is_gone(worker), 10)
