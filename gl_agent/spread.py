@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Row = NDArray[np.float32]
+_SPAN = 1 << 17
 
 
 class Moments(NamedTuple):
@@ -35,8 +36,10 @@ def pooled(parts: Sequence[Moments]) -> Moments:
     if not others:
         return first
     models = sum(part.models for part in parts)
-    shift = sum(_apart(part.mean, first.mean) * (part.models / models) for part in others)
-    mean = (first.mean + shift).astype(np.float32)
+    mean = np.empty_like(first.mean)
+    for span in spans(len(mean)):
+        shift = sum(_apart(one.mean, first.mean, span) * (one.models / models) for one in others)
+        mean[span] = first.mean[span] + shift
     squares = sum(part.models * (part.variance + _distance(part.mean, mean) ** 2) for part in parts)
     return Moments(models, mean, squares / models)
 
@@ -54,13 +57,17 @@ def spread_of(
     return Spread(math.sqrt(swarm.variance), *distances)
 
 
+def spans(values: int) -> list[slice]:
+    """A large model is measured in pieces, whose intermediate results stay in the cache."""
+    return [slice(start, start + _SPAN) for start in range(0, values, _SPAN)]
+
+
 def _distance(row: Row, other: Row) -> float:
     if row is other:
         return 0.0
-    apart = _apart(row, other)
-    return math.sqrt(np.square(apart, out=apart).sum())
+    return math.sqrt(sum(np.square(_apart(row, other, span)).sum() for span in spans(len(row))))
 
 
-def _apart(row: Row, other: Row) -> NDArray[np.float64]:
+def _apart(row: Row, other: Row, span: slice) -> NDArray[np.float64]:
     """In float32, the square of a difference above 1e19 would overflow."""
-    return np.subtract(row, other, dtype=np.float64)
+    return np.subtract(row[span], other[span], dtype=np.float64)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from bridge.errors import RunError
 from gl_agent.learner.state import State
-from gl_agent.spread import Moments
+from gl_agent.spread import Moments, spans
 from gl_agent.tasks import Combine, Merge
 
 _CACHED_BYTES = 1 << 20
@@ -77,10 +77,15 @@ def combine(task: Combine) -> None:
 
 def moments(rows: Sequence[Tensor]) -> Moments:
     """The variance is finite if the rows are."""
-    mean, variance = _moments(rows, rows[0])
-    if not math.isfinite(variance):  # Differences above 1e19 have no float32 square.
-        mean, variance = _moments(rows, rows[0].double())
-    return Moments(len(rows), mean.float().numpy(force=True), max(variance, 0.0))
+    first = rows[0]
+    mean, variance = torch.empty_like(first), 0.0
+    for span in spans(len(first)) if first.is_cpu else [slice(None)]:
+        parts = [row[span] for row in rows] if len(mean[span]) < len(first) else rows
+        mean[span], own = _moments(parts, parts[0])
+        if not math.isfinite(own):  # Differences above 1e19 have no float32 square.
+            mean[span], own = _moments(parts, parts[0].double())
+        variance += own
+    return Moments(len(rows), mean.numpy(force=True), max(variance, 0.0))
 
 
 def _moments(rows: Sequence[Tensor], first: Tensor) -> tuple[Tensor, float]:
