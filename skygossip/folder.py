@@ -6,7 +6,9 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ FORMAT_VERSION = 1
 SCENARIO, SUMMARY, MODELS, PCAP = "scenario.toml", "summary.json", "models", "pcap"
 REPORT, CHECKPOINT = "report.html", "checkpoint.zip"
 LOCK, DRAFT = ".lock", ".draft"
+_WRITERS = 2
 
 TABLES = {
     "rounds": "round,time_s,uav,accessible,loss,accuracy,present",
@@ -126,6 +129,19 @@ def _remove_lock_file(path: Path) -> None:
 def write_summary(folder: Path, summary: dict[str, Any]) -> None:
     text = json.dumps(summary, indent=2, allow_nan=False) + "\n"
     replace_file(folder / SUMMARY, text.encode())
+
+
+def write_models(folder: Path, files: Iterable[tuple[int, bytes]]) -> None:
+    """Each is written while the next is made, and only a few are held at once."""
+    (folder / MODELS).mkdir(exist_ok=True)
+    writing = deque[Future[None]]()
+    with ThreadPoolExecutor(_WRITERS) as writers:
+        for uav, content in files:
+            writing.append(writers.submit(replace_file, model_path(folder, uav), content))
+            if len(writing) > _WRITERS:
+                writing.popleft().result()
+    for written in writing:
+        written.result()
 
 
 def replace_file(path: Path, content: bytes) -> None:

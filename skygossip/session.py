@@ -230,9 +230,7 @@ class Session:
 
     def _save_models(self) -> None:
         assert self._hosts.trainers
-        (self._folder / layout.MODELS).mkdir(exist_ok=True)
-        for uav, content in self._hosts.trainers.model_files():
-            layout.replace_file(layout.model_path(self._folder, uav), content)
+        layout.write_models(self._folder, self._hosts.trainers.model_files())
 
     def _summary(self, recorder: Recorder, ending: dict[str, str]) -> dict[str, Any]:
         scenario, outfit = self._scenario, self._hosts.outfit
