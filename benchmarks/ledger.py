@@ -18,7 +18,7 @@ RUNS = {
 def _rounds_s(changes, *, with_ledger):
     """Without it, the clock steps the agents directly. The engines still keep their meters."""
     bypass = mock.patch.object(Supply, "carrying", lambda _, crew: crew)
-    no_report = mock.patch("skygossip.runner.write_run_report")  # It needs the ledger.
+    no_report = mock.patch("skygossip.session.write_run_report")  # It needs the ledger.
     with no_report, contextlib.nullcontext() if with_ledger else bypass:
         return in_this_process(changes).rounds_s
 
