@@ -34,7 +34,11 @@ class Round(RoundLog):
     end_ns: int
     tasks: list[Task]
     models: dict[int, Version]
+    """Those that the UAVs hold at its end."""
+    ready_ns: dict[int, int]
+    """When a UAV's newest model will be finished, if it is not yet."""
     trained: dict[int, list[Version]]
+    """The trainings that ended in it."""
     missing: set[int]
     """The UAVs that were away from its start to its end."""
 
@@ -187,19 +191,28 @@ class AgentHost:
         outbox, end_ns, uavs = self.outbox, self._round_end_ns, self._mission.uavs
         start_ns = end_ns - self._round_ns
         self._rounds_closed += 1
-        trained = defaultdict(list)
+        trained, under_way = defaultdict(list), []
         for uav, version in outbox.trained:
-            trained[uav].append(version)
-        models = {number: uav.model for number, uav in self._uavs.items() if number < uavs}
+            if version.ready_ns <= end_ns:
+                trained[uav].append(version)
+            else:
+                under_way.append((uav, version))
+        scored = {number: uav for number, uav in self._uavs.items() if number < uavs}
         if self._mission.gossip.pools_data:
-            models = dict.fromkeys(range(uavs), models[0])
+            scored = dict.fromkeys(range(uavs), scored[0])
             trained.update(dict.fromkeys(range(uavs), trained[0]))
+        models = {number: uav._finished_model() for number, uav in scored.items()}
+        ready_ns = {
+            number: uav.model.ready_ns
+            for number, uav in scored.items()
+            if uav.model is not models[number]
+        }
         missing = {
             uav.id
             for uav in self._uavs.values()
             if not uav.is_present and (uav._away_since_ns or 0) <= start_ns
         }
         log = self._rounds_closed, outbox.merges, outbox.skipped_sends
-        closed = Round(*log, end_ns, outbox.tasks, models, trained, missing)
-        outbox.tasks, outbox.merges, outbox.trained = [], [], []
+        closed = Round(*log, end_ns, outbox.tasks, models, ready_ns, trained, missing)
+        outbox.tasks, outbox.merges, outbox.trained = [], [], under_way
         self._on_round(closed)

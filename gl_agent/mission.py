@@ -24,8 +24,6 @@ class Mission:
     discovery_ns: int
     range_m: float
     """How far the radio reaches, by its data sheet."""
-    may_leave: bool = False
-    """Whether a battery or a trace can take a UAV away."""
 
     @cached_property
     def gossip(self) -> GossipSettings:

@@ -16,6 +16,8 @@ class Score(NamedTuple):
     loss: float | None
     accuracy: float | None
     present: bool
+    ready_ns: int | None = None
+    """When the UAV will have finished a newer model than the one that was scored."""
 
 
 class Scores(NamedTuple):
@@ -31,6 +33,6 @@ def score(closed: Round, *, evaluated: bool) -> list[Score]:
         losses = [one.loss for one in closed.trained.get(uav, ()) if one.loss is not None]
         loss = statistics.fmean(losses) if losses else None
         accuracy = model.accuracy if evaluated else None
-        time_ns = max(closed.end_ns, model.ready_ns)
-        scores.append(Score(uav, time_ns, uav in merged, loss, accuracy, uav not in closed.missing))
+        present, ready_ns = uav not in closed.missing, closed.ready_ns.get(uav)
+        scores.append(Score(uav, closed.end_ns, uav in merged, loss, accuracy, present, ready_ns))
     return scores

@@ -56,15 +56,14 @@ class Uav:
 
     @property
     def model(self) -> Version:
-        """The model that is evaluated at each round's end, and saved at the run's."""
+        """Its newest. What is scored and saved is the newest that the board has finished."""
         return self._model
 
     @model.setter
     def model(self, model: Version) -> None:
-        if self.mission.may_leave:  # Then it would be left with the last that it had finished.
-            if self._model.ready_ns <= self._env.now:
-                self._earlier_models.clear()
-            self._earlier_models.append(self._model)
+        if self._model.ready_ns <= self._env.now:
+            self._earlier_models.clear()
+        self._earlier_models.append(self._model)
         self._model = self._own(model)
 
     @cached_property
@@ -251,6 +250,13 @@ class Uav:
 
     # The rest is for the host.
 
+    def _finished_model(self) -> Version:
+        """The newest that it holds now. Older ones are let go."""
+        models, now_ns = [*self._earlier_models, self._model], self.now_ns
+        newest = max(at for at, model in enumerate(models) if model.ready_ns <= now_ns)
+        del self._earlier_models[:newest]
+        return models[newest]
+
     def _on_contact(self, peer: int, up: bool) -> None:
         (self._contacts.add if up else self._contacts.discard)(peer)
         if self._listening_to == "everything":
@@ -264,8 +270,7 @@ class Uav:
         if self.is_computing:
             trained = self._outbox.trained
             trained[:] = [one for one in trained if one[0] != self.id or one[1].ready_ns <= now_ns]
-        while self._model.ready_ns > now_ns:
-            self._model = self._earlier_models.pop()
+        self._model, self._earlier_models = self._finished_model(), []
         self._board.abandon(now_ns)
         self._transmitter.abandon()
         self._inbox, self._notes = [], []

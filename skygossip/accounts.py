@@ -35,7 +35,7 @@ class Accounts:
         self._failed_ns = 0
         self._resumable_ns: dict[int, int] = {}
         self._departures, self._first_departure_ns = 0, 0
-        self._target: tuple[int, int] | None = None
+        self._target_round: int | None = None
 
     def take_entries(self) -> None:
         for entry in self._supply.entries:
@@ -67,9 +67,9 @@ class Accounts:
             if earlier_ns or ended.delivered_bytes:
                 self._resumable_ns[send.transfer] = earlier_ns + airtime_ns
 
-    def accuracy(self, number: int, ready_ns: int, mean: float) -> None:
-        if self._target is None and mean >= self._supply.energy.target_accuracy:
-            self._target = number, ready_ns
+    def accuracy(self, number: int, mean: float) -> None:
+        if self._target_round is None and mean >= self._supply.energy.target_accuracy:
+            self._target_round = number
 
     def joules_after(self, number: int) -> Joules:
         return self._by_round[min(number, len(self._by_round) - 1)]
@@ -105,15 +105,13 @@ class Accounts:
         }
 
     def to_target(self) -> dict[str, Any]:
-        """A slow board finishes a round's model in a later round, whose energy then counts too."""
-        number, ready_ns = self._target or (None, 0)
-        joules = self.joules_after(-(-ready_ns // self._round_ns))
+        number = self._target_round
         return {
             "accuracy": self._supply.energy.target_accuracy,
             "reached": number is not None,
             "round": number,
-            "time_s": to_s(ready_ns) if number else None,
-            "energy_j": joules.beside_learning() if number else None,
+            "time_s": to_s(number * self._round_ns) if number else None,
+            "energy_j": self.joules_after(number).beside_learning() if number else None,
         }
 
     def _statement(self, entry: Statement) -> None:

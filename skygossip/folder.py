@@ -24,7 +24,7 @@ LOCK, DRAFT = ".lock", ".draft"
 _WRITERS = 2
 
 TABLES = {
-    "rounds": "round,time_s,uav,accessible,loss,accuracy,present",
+    "rounds": "round,time_s,uav,accessible,loss,accuracy,present,ready_s",
     "transfers": "transfer,src,dst,start_s,end_s,bytes,delivered_bytes,outcome,deadline_s,"
     "transport,transmission,resumes,airtime_s",
     "merges": "time_s,uav,transfer,weight,staleness_s",
@@ -42,6 +42,8 @@ TABLES = {
     "outages": "uav,start_s,end_s",
     "shards": "uav,label,samples",
 }
+LATER_COLUMNS = {"ready_s": "time_s"}
+"""What an older folder lacks, and the column that held it there."""
 OUT_OF_DATE_ON_RESUME = (
     REPORT,
     *(f"{MODELS}/uav-*.safetensors", f"{MODELS}/.uav-*.safetensors"),

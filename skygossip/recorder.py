@@ -145,8 +145,17 @@ class Recorder:
 
     def scores(self, scores: Scores) -> None:
         self._tables["rounds"].add(
-            (scores.round, to_s(time_ns), uav, int(accessible), loss, accuracy, int(present))
-            for uav, time_ns, accessible, loss, accuracy, present in scores.by_uav
+            (
+                scores.round,
+                to_s(time_ns),
+                uav,
+                int(accessible),
+                loss,
+                accuracy,
+                int(present),
+                to_s(ready_ns or time_ns),
+            )
+            for uav, time_ns, accessible, loss, accuracy, present, ready_ns in scores.by_uav
         )
         traffic = self._traffic.pop(scores.round)
         self._spread, accessible = scores.spread, sum(one.accessible for one in scores.by_uav)
@@ -168,11 +177,11 @@ class Recorder:
         )
         self.rounds_done = scores.round
         self._totals_after.pop(scores.round - 1, None)
-        self._models_ready_ns = max(one.time_ns for one in scores.by_uav)
+        self._models_ready_ns = max(one.ready_ns or one.time_ns for one in scores.by_uav)
         self._inaccessible += len(scores.by_uav) - accessible
         if measured := [one.accuracy for one in scores.by_uav if one.accuracy is not None]:
             self._accuracies, self.accuracy_mean = measured, statistics.fmean(measured)
-            self._accounts.accuracy(scores.round, self._models_ready_ns, self.accuracy_mean)
+            self._accounts.accuracy(scores.round, self.accuracy_mean)
         self._flush()
 
     def close_contacts(self) -> None:

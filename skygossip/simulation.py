@@ -64,7 +64,6 @@ def mission_of(scenario: Scenario, workload: Workload, kit: Kit | None = None) -
         workload=workload,
         discovery_ns=0 if needs_no_discovery else scenario.gossip.discovery_ns,
         range_m=reach_m(scenario.network),
-        may_leave=bool(scenario.energy.battery_wh) or scenario.mobility.model == "trace",
     )
     try:
         size = mission.codec.size_bytes()

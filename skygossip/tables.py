@@ -10,7 +10,7 @@ import msgspec
 
 from bridge.errors import InputError
 from ns3_scenarios.traces.tables.names import as_cell
-from skygossip.folder import TABLES
+from skygossip.folder import LATER_COLUMNS, TABLES
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,7 +100,7 @@ def read_table(
     try:
         text = path if is_complete else io.BytesIO(whole_lines(folder, name, is_complete=False))
         table = pd.read_csv(text, dtype=types, keep_default_na=False, na_values=[""])
-        if missing := [column for column in columns if column not in table]:
+        if missing := [one for one in columns if one not in (*table, *LATER_COLUMNS)]:
             raise ValueError(f"it has no column {missing[0]}")
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: this is not the table that a run wrote: {error}") from None

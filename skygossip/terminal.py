@@ -46,7 +46,10 @@ def closing_summary(result: "Result") -> str:
         f"{summary['simulated_s']:,g} simulated s in {summary['wall_s']:.1f} s."
     ]
     if summary["models_ready_s"] > summary["simulated_s"]:
-        lines.append(f"Training went on until {summary['models_ready_s']:,.1f} s.")
+        lines.append(
+            f"Unfinished: the boards needed until {summary['models_ready_s']:,.1f} s. "
+            "What they had not finished at the end is not scored."
+        )
     if summary["accuracy_mean"] is not None:
         own = " on each UAV's own classes" * (scenario.train.test_set == "own")
         lines.append(

@@ -94,13 +94,13 @@ def slow(training_s):
 
 @pytest.mark.parametrize(
     ("training_s", "send_times_s", "trainings"),
-    [(7.9, [3, 23, 43, 63], 4), (8.1, [3], 4), (21, [3, 43], 2)],
+    [(7.9, [3, 23, 43, 63], 3), (8.1, [3], 3), (21, [3, 43], 2)],
 )
 def test_a_uav_that_is_still_training_skips_its_send(training_s, send_times_s, trainings):
     rounds, sends = play(slow(training_s), {(0, 1)}, set(), uavs=2)
     assert [time_ns / SECOND for time_ns, _ in sends] == send_times_s
     assert sum(len(closed.trained[0]) for closed in rounds) == trainings
-    assert rounds[0].models[0].ready_ns == pytest.approx((15 + training_s) * SECOND)
+    assert rounds[0].ready_ns[0] == pytest.approx((15 + training_s) * SECOND)
 
 
 def test_training_first_sends_once_the_model_is_ready():

@@ -29,6 +29,26 @@ def assert_merges_had_arrived(result):
     )
 
 
+@pytest.mark.parametrize("protocol", ["local", "central"])
+def test_a_training_counts_in_the_round_in_which_it_ends(run, protocol):
+    quick = {"network.engine": "ideal", "uavs": 2, "train.partition": "iid"}
+    quick |= {"gossip.protocol": protocol, "energy.target_accuracy": 0.5}
+    untrained, once = (run(quick | {"gossip.rounds": 1, "train.lr": lr}) for lr in (0, 0.1))
+    # From 15 s to about 45 s. The second training begins at 55 s, and the run ends at 80 s.
+    gflops = once.scenario.compute.figure("peak_gflops", 0).value * once.energy.compute_s[0] / 30
+    slow = run(quick | {"gossip.rounds": 4, "compute.peak_gflops": gflops})
+    own = slow.rounds.query("uav == 0")
+    assert own.time_s.tolist() == [20, 40, 60, 80]
+    assert own.ready_s.tolist() == pytest.approx([45, 45, 85, 85], abs=0.1)
+    before, after = untrained.rounds.accuracy[0], once.rounds.accuracy[0]
+    assert own.accuracy.tolist() == [before, before, after, after] and before < after
+    assert own.loss.fillna(0).tolist() == [0, 0, once.rounds.loss[0], 0]
+    assert slow.swarm.drift.tolist() == [0, 0, *[once.summary["drift"]] * 2]
+    assert slow.summary["accuracy_mean"] == once.summary["accuracy_mean"]
+    assert model_files(slow) == model_files(once)
+    assert (slow.summary["target"]["round"], slow.summary["target"]["time_s"]) == (3, 60)
+
+
 @pytest.mark.ns3
 def test_quickstart_learns_what_no_uav_could_alone(run):
     gossip = [run({"seed": seed}) for seed in range(1, 6)]

@@ -66,7 +66,7 @@ def test_an_interrupted_run_and_its_checkpoint(tmp_path):
     assert "after 2 of 10 rounds" in report(run)
     resumed = skygossip.resume(run.folder)
     assert [one["after_round"] for one in resumed.summary["resumes"]] == [2]
-    assert resumed.rounds.head(6).equals(run.rounds)
+    assert resumed.rounds[run.rounds.columns].head(6).equals(run.rounds)
     # Those of the same run without a stop. Another processor may round one image otherwise.
     assert resumed.summary["events_digest"].startswith("c30833c17f6d8017")
     assert resumed.summary["accuracy_mean"] == pytest.approx(0.9396, abs=0.002)

@@ -99,7 +99,7 @@ def _is_training(run: Records, arrived: Flags) -> Flags:
     """Its last model is ready only after the deadline, or it has trained since the round began."""
     exchange_ns = run.scenario.gossip.exchange_ns
     deadlines_ns = np.arange(run.rounds)[:, None] * run.round_ns + exchange_ns
-    ready_ns = np.vstack([np.zeros(run.uavs, np.int64), run.scores["time_ns"][:-1]])
+    ready_ns = np.vstack([np.zeros(run.uavs, np.int64), run.scores["ready_ns"][:-1]])
     worked_ns = np.diff(run.ledger["compute_ns"], axis=0, prepend=0)
     is_training: Flags = (ready_ns > deadlines_ns) | (arrived & (worked_ns >= exchange_ns))
     return is_training

@@ -58,16 +58,14 @@ def _over_uavs(run: Records, reduce: Callable[..., Floats]) -> Curves:
 
 
 def curves_of(run: Records) -> Curves:
-    """A slow board finishes a round's model in a later round, whose energy then counts too."""
-    swarm, ready_ns = run.swarm, run.scores["time_ns"].max(axis=1)
-    paid_by = (-(-ready_ns // run.round_ns)).clip(max=run.rounds) - 1
+    swarm = run.swarm
     learning_j = swarm["compute_j"] + swarm["radio_j"]
     return _over_uavs(run, np.nanmean) | {
         "round": swarm["round"].astype(float),
-        "time_s": ready_ns / SECOND_NS,
+        "time_s": swarm["round"] * run.round_ns / SECOND_NS,
         "sent_bytes": np.cumsum(swarm["sent_bytes"], dtype=float),
-        "learning_j": learning_j[paid_by],
-        "total_j": (learning_j + swarm["flight_j"])[paid_by],
+        "learning_j": learning_j,
+        "total_j": learning_j + swarm["flight_j"],
         "optimum": swarm["optimum_distance"],
         "consensus": swarm["consensus_distance"],
     }

@@ -18,6 +18,7 @@ from bridge.errors import InputError
 from bridge.messages import Outcome
 from bridge.units import NEVER_NS, SECOND_NS
 from ns3_scenarios.flights import Floats, Ints
+from skygossip.folder import LATER_COLUMNS
 from skygossip.tables import whole_lines
 
 if TYPE_CHECKING:
@@ -182,7 +183,7 @@ class Records:
 
     @cached_property
     def _scores(self) -> Columns:
-        return self._read("rounds", "round uav time_s accessible loss accuracy present")
+        return self._read("rounds", "round uav accessible loss accuracy present ready_s")
 
     @cached_property
     def _ledger(self) -> Columns:
@@ -215,6 +216,7 @@ class Records:
             text = whole_lines(self.folder, name, is_complete=self.summary["status"] == "complete")
             file = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig", newline="")
             header = next(csv.reader(file), names)
+            names = [one if one in header else LATER_COLUMNS.get(one, one) for one in names]
             if missing := [one for one in names if one not in header]:
                 raise ValueError(f"its first line, split at commas, has no column {missing[0]}")
             readers: Any = {header.index(one): read for one in names if (read := self._reader(one))}
@@ -230,7 +232,7 @@ class Records:
                 )
         except (OSError, ValueError) as error:
             raise InputError(f"{path}: this is not the table that a run wrote: {error}") from None
-        return dict(map(_typed, names, cells.reshape(-1, len(names)).T))
+        return dict(map(_typed, wanted.split(), cells.reshape(-1, len(names)).T))
 
     def _reader(self, column: str) -> Callable[[str], float] | None:
         if column in ("uav", "peer", "src", "dst"):

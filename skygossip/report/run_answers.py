@@ -74,8 +74,7 @@ def _accuracy(run: Records) -> Answer:
     number = run.summary["target"]["round"] if run.was_closed else min(reached, default=None)
     verdict = "was not reached"
     if number:
-        verdict = f"took {counted(number, 'round')}, or "
-        verdict += f"{to_s(int(run.scores['time_ns'][number - 1].max())):,g} s"
+        verdict = f"took {counted(number, 'round')}, or {to_s(number * run.round_ns):,g} s"
     details = [spread if run.uavs > 1 else f"{when.capitalize()}."]
     details.append(f"The target of {100 * target:g}% {verdict}.")
     return Answer("Accuracy", f"{last.mean():.1%}", "on average" * (run.uavs > 1), details)

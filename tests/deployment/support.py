@@ -52,6 +52,7 @@ CASES = {
     "float64": gossip("push-sum", transport="resume"),
     "notes": gossip("pairwise", peers="strongest") | BATTERY,
     "gauge": gossip("quasi-global", conserve_below=0.6, radio_sleep=True) | BATTERY,
+    "slow": gossip("push") | {"compute.peak_gflops": [10, 0.01, 0.002], "train.eval_every": 2},
     "station": gossip("fedavg"),
     "pauses": gossip("plugins.py:Curious", codec="plugins.py:Varying"),
 }

@@ -58,16 +58,16 @@ def test_the_answers_are_the_summarys(sample, kind):
 def test_learning_curves(sample, kind):
     result, page = sample(kind), Page(sample(kind).folder)
     by_round = result.rounds.dropna(subset="accuracy").groupby("round")
-    ready_s, rounds = by_round.time_s.max(), list(by_round.groups)
+    ends_s, rounds = by_round.time_s.max(), list(by_round.groups)
     spent = (
         result.energy.assign(j=lambda one: one.compute_j + one.radio_j).groupby("time_s").j.sum()
     )
     sends = result.transfers
     across = {
         "rounds": rounds,
-        "time": ready_s,
+        "time": ends_s,
         "bytes": [sends.bytes[sends.start_s < 20 * number].sum() for number in rounds],
-        "joules": [spent.loc[min(one, spent.index[-1]) :].iloc[0] for one in ready_s],
+        "joules": spent.loc[ends_s],
     }
     for name, expected in across.items():
         mean = page.series(f"accuracy-{name}")["Mean"]
