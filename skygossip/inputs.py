@@ -5,17 +5,13 @@ import hashlib
 import importlib.metadata
 import importlib.util
 import os
-import site
-import sys
-import sysconfig
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from bridge.cache import cache_folder
 from bridge.plugins import installed, names_a_file
 from gl_agent.learner.data.images import images_under
 from gl_agent.learner.data.public import STORED, find_stored
@@ -69,11 +65,6 @@ def named_files(scenario: Scenario) -> list[Path]:
     return list(dict.fromkeys(file for key in FILE_KEYS for file in _files_of(scenario, key)))
 
 
-def installed_files(scenario: Scenario) -> Iterator[Path]:
-    """The source of the packages that provide its entry points."""
-    return (file for key in ENTRY_POINTS for file in _installed_for(scenario, key))
-
-
 def fingerprint(scenario: Scenario) -> dict[str, str]:
     """All that decides a run's result, by setting, wherever the files lie."""
     return settings_of(scenario) | contents_of(scenario)
@@ -87,12 +78,15 @@ def settings_of(scenario: Scenario) -> dict[str, str]:
     return {key: msgspec.json.encode(value).decode() for key, value in values.items()}
 
 
-def contents_of(scenario: Scenario) -> dict[str, str]:
+def contents_of(scenario: Scenario, digests: "Digests | None" = None) -> dict[str, str]:
     """A digest of the files behind each setting that has any."""
     files = {key: _files_of(scenario, key) for key in FILE_KEYS}
     for key in ENTRY_POINTS:
         files[f"gossip.{key}"] += _installed_for(scenario, key)
-    return {f"{key} (contents)": _digest_of_all(key, own) for key, own in files.items() if own}
+    digest = digests.now if digests else digest_of
+    return {
+        f"{key} (contents)": _digest_of_all(key, own, digest) for key, own in files.items() if own
+    }
 
 
 def difference(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str | None:
@@ -131,11 +125,11 @@ def _installed_for(scenario: Scenario, key: str) -> Iterator[Path]:
         yield from map(Path, filter(None, [spec.origin]))
 
 
-def _digest_of_all(key: str, files: list[Path]) -> str:
+def _digest_of_all(key: str, files: list[Path], digest: Callable[[Path], str]) -> str:
     """With their names where those count: an image's gives its class, and a log's its UAV."""
     top = os.path.commonpath(files)
     names = [file.relative_to(top).as_posix() if key in DATA_KEYS else "" for file in files]
-    return hashlib.sha256(repr([names, list(map(digest_of, files))]).encode()).hexdigest()
+    return hashlib.sha256(repr([names, list(map(digest, files))]).encode()).hexdigest()
 
 
 def _with_imports(first: Path, endings: tuple[str, ...]) -> list[Path]:
@@ -175,21 +169,6 @@ def _modules_named(node: ast.AST, file: Path, home: Path) -> Iterator[Path]:
             yield from (home.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1))
 
 
-def own_files(opened: Iterable[str]) -> list[Path]:
-    """Of the files opened and the modules imported, those that are the user's."""
-    modules = (getattr(one, "__dict__", {}).get("__file__") for one in list(sys.modules.values()))
-    paths = {Path(one).absolute() for one in (*opened, *modules) if isinstance(one, str)}
-    libraries = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-    others = ("/dev", "/proc", "/sys", *libraries, *map(str, (cache_folder(""), *PACKAGES)))
-    return sorted(
-        Path(os.path.normpath(path))
-        for path in paths
-        if not any(map(path.is_relative_to, others))
-        and not any(part.endswith((".dist-info", ".egg-info", ".pyc")) for part in path.parts)
-        and path.is_file()
-    )
-
-
 def digest_of(path: Path) -> str:
     """Empty if it can't be read."""
     try:
@@ -197,6 +176,24 @@ def digest_of(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError:
         return ""
+
+
+class Digests:
+    """It reads a file again only once the file system says that it was touched."""
+
+    def __init__(self) -> None:
+        self._known: dict[Path, tuple[object, str]] = {}
+        self.at_first: Callable[[Path], str] = cache(self.now)
+
+    def now(self, path: Path) -> str:
+        try:
+            status = path.stat()
+        except OSError:
+            return ""
+        stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        if (known := self._known.get(path)) is None or known[0] != stamp:
+            known = self._known[path] = stamp, digest_of(path)
+        return known[1]
 
 
 @cache

@@ -17,6 +17,7 @@ from skygossip.runner import open_learner, own_host
 from skygossip.scenario import Scenario
 from skygossip.session import Progress, Session
 from skygossip.simulation import kit_of, mission_of, play, supply_of
+from skygossip.sources import Sources
 
 DECIDE_THE_WORLD = ("seed", "uavs", "mobility.", "network.", "outage.", "gossip.round")
 REFUSAL = "that would have altered the recorded network. Use `skygossip run`"
@@ -47,11 +48,13 @@ def replay(
         raise InputError(f"{folder}: a replay can't replace its own recording")
     if scenario.world_plan() != original.scenario.world_plan():
         raise InputError(f"gossip: a change to the ground station, {REFUSAL}.")
-    world = World(scenario.world_plan())
-    kit, learner = kit_of(scenario, world), open_learner(scenario)
-    session = Session(scenario, world, own_host(scenario, kit, learner), folder, started)
-    network = rehearsed(original, scenario, world, learner.workload)
-    return session.run(network, overwrite=overwrite, progress=progress)
+    world, sources = World(scenario.world_plan()), Sources(scenario, [folder, original.folder])
+    with sources.watched():
+        kit, learner = kit_of(scenario, world), open_learner(scenario)
+        host = own_host(scenario, kit, learner)
+        session = Session(scenario, world, host, sources, folder, started)
+        network = rehearsed(original, scenario, world, learner.workload)
+        return session.run(network, overwrite=overwrite, progress=progress)
 
 
 def rehearsed(

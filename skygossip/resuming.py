@@ -13,6 +13,7 @@ from skygossip.report import write_run_report
 from skygossip.result import Result, load
 from skygossip.scenario import Scenario
 from skygossip.session import Earlier
+from skygossip.sources import edited
 
 
 class Reopened(NamedTuple):
@@ -38,7 +39,15 @@ def reopened(
             yield Reopened(result, result.scenario, None)
             return
         scenario = Scenario.load(source or result.folder / layout.SCENARIO, overrides)
-        if changed := inputs.difference(result.summary["inputs"], inputs.fingerprint(scenario)):
-            raise InputError(f"{folder} can't be resumed, as its inputs have changed: {changed}.")
-        checkpoint = Checkpoint(path) if path.exists() else None
-        yield Reopened(result, scenario, Earlier(result.summary, checkpoint))
+        yield Reopened(result, scenario, left_by(result, inputs.fingerprint(scenario)))
+
+
+def left_by(stopped: Result, fingerprint: Mapping[str, str]) -> Earlier:
+    """For a run of this fingerprint to go on from."""
+    summary, path = stopped.summary, stopped.folder / layout.CHECKPOINT
+    changed = inputs.difference(summary["inputs"], fingerprint)
+    if changed := changed or edited(summary.get("data_read", {})):
+        raise InputError(
+            f"{stopped.folder} can't be resumed, as its inputs have changed: {changed}."
+        )
+    return Earlier(summary, Checkpoint(path) if path.exists() else None)

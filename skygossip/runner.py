@@ -16,6 +16,7 @@ from skygossip.resuming import reopened
 from skygossip.scenario import Scenario
 from skygossip.session import Earlier, Session, Watcher
 from skygossip.simulation import kit_of, mission_of, world_of
+from skygossip.sources import Sources
 
 if TYPE_CHECKING:
     from gl_agent.learner.learner import Learner
@@ -62,15 +63,17 @@ def _run(
     earlier: Earlier | None = None,
 ) -> Result:
     started, world = time.perf_counter(), world_of(scenario, folder)
-    kit = kit_of(scenario, world)
-    hang_timeout_s = scenario.run.hang_timeout_s
-    with launch(world, beside_learner=not network_only, hang_timeout_s=hang_timeout_s) as network:
-        cores_taken = int(scenario.network.engine == "ns3")
-        learner = None if network_only else open_learner(scenario, cores_taken=cores_taken)
-        session = Session(scenario, world, own_host(scenario, kit, learner), folder, started)
-        if earlier:
-            return session.resume(network(), earlier, progress)
-        return session.run(network(), overwrite=overwrite, progress=progress)
+    sources, hang_timeout_s = Sources(scenario, [folder]), scenario.run.hang_timeout_s
+    with sources.watched():
+        kit, learns = kit_of(scenario, world), not network_only
+        with launch(world, beside_learner=learns, hang_timeout_s=hang_timeout_s) as network:
+            cores_taken = int(scenario.network.engine == "ns3")
+            learner = open_learner(scenario, cores_taken=cores_taken) if learns else None
+            host = own_host(scenario, kit, learner)
+            session = Session(scenario, world, host, sources, folder, started)
+            if earlier:
+                return session.resume(network(), earlier, progress)
+            return session.run(network(), overwrite=overwrite, progress=progress)
 
 
 def usable_cores() -> int:

@@ -24,6 +24,7 @@ from skygossip.runner import open_learner
 from skygossip.scenario import Scenario
 from skygossip.session import Earlier, Session, Watcher, older_objects_frozen
 from skygossip.simulation import kit_of, mission_of, world_of
+from skygossip.sources import Sources
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +48,8 @@ def serve_network(
 
     With `earlier`, the caller holds the folder.
     """
-    started, ours = time.perf_counter(), inputs.fingerprint(scenario)
+    started, sources = time.perf_counter(), Sources(scenario, [folder])
+    ours = inputs.settings_of(scenario) | sources.contents
     world, hang_timeout_s = world_of(scenario, folder), scenario.run.hang_timeout_s
 
     def objection(hello: Hello) -> str | None:
@@ -66,7 +68,7 @@ def serve_network(
         try:
             with launch(world, beside_learner=True, hang_timeout_s=hang_timeout_s) as when_started:
                 hosts = FarHosts(roster, roster.muster(wait_s), hang_timeout_s)
-                session = Session(scenario, world, hosts, folder, started)
+                session = Session(scenario, world, hosts, sources, folder, started)
                 if earlier:
                     result = session.resume(when_started(), earlier, progress)
                 else:

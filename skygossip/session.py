@@ -28,6 +28,7 @@ from skygossip.report import write_run_report
 from skygossip.result import Result
 from skygossip.scenario import Scenario
 from skygossip.simulation import figures_of, supply_of
+from skygossip.sources import Sources
 
 
 class Progress(NamedTuple):
@@ -76,6 +77,7 @@ class Session:
         scenario: Scenario,
         world: World,
         hosts: Hosts,
+        sources: Sources,
         folder: Path,
         started: float,
         as_written: Scenario | None = None,
@@ -83,14 +85,14 @@ class Session:
         """`as_written` is recorded in place of a scenario whose files are copies of the user's."""
         self._as_written = as_written or scenario
         self._scenario, self._world, self._hosts = scenario, world, hosts
-        self._folder, self._started = folder, started
-        self._contents = inputs.contents_of(scenario)
+        self._sources, self._folder, self._started = sources, folder, started
         packages = {name: importlib.metadata.version(name) for name in ("skygossip", "numpy")}
         self._versions = {"python": platform.python_version()} | packages | hosts.outfit.versions
         self._finished = Finished(versions={}, counters={}, cpu_s=0.0)
         self._startup_s, self._replayed, self._is_published = 0.0, False, False
         self._checkpoint: Checkpoint | None = None
         self._resumes: list[dict[str, Any]] = []
+        self._first_summary: dict[str, Any] = {}
 
     def run(self, network: Network, *, overwrite: bool, progress: Watcher) -> Result:
         with layout.hold(self._folder):
@@ -100,6 +102,7 @@ class Session:
     def resume(self, network: Network, earlier: Earlier, progress: Watcher) -> Result:
         """The caller holds the folder."""
         self._checkpoint = earlier.checkpoint
+        self._sources.data_read |= earlier.summary.get("data_read", {})
         before = {key: earlier.summary[key] for key in ("device", "versions")}
         self._resumes = [*earlier.summary["resumes"], {"after_round": self._rounds_saved} | before]
         return self._conduct(network, progress)
@@ -174,6 +177,8 @@ class Session:
 
         def report() -> None:
             done = recorder.rounds_done
+            if self._sources.catch_up() and self._is_published:
+                layout.write_summary(self._folder, self._first_summary | self._data_read())
             if not self._is_published and done >= self._rounds_saved:
                 self._publish(recorder)
             if self._is_published:
@@ -212,7 +217,8 @@ class Session:
         draft = self._folder / layout.DRAFT
         (draft / layout.SCENARIO).write_text(self._as_written.to_toml(), encoding="utf-8")
         # It says "interrupted" until we know better, which stays true after a kill -9.
-        layout.write_summary(draft, self._summary(recorder, {"status": "interrupted"}))
+        self._first_summary = self._summary(recorder, {"status": "interrupted"})
+        layout.write_summary(draft, self._first_summary)
         layout.publish(draft, self._folder, is_resumed=bool(self._resumes))
         self._is_published = True
         recorder.move_to(self._folder)
@@ -232,6 +238,10 @@ class Session:
         assert self._hosts.trainers
         layout.write_models(self._folder, self._hosts.trainers.model_files())
 
+    def _data_read(self) -> dict[str, dict[str, str]]:
+        self._sources.catch_up()
+        return {"data_read": self._sources.data_read}
+
     def _summary(self, recorder: Recorder, ending: dict[str, str]) -> dict[str, Any]:
         scenario, outfit = self._scenario, self._hosts.outfit
         is_open = ending["status"] != "complete"
@@ -246,7 +256,8 @@ class Session:
             "replayed": self._replayed,
             "resumes": self._resumes,
             "world_digest": self._as_written.world_plan().digest(),
-            "inputs": self._contents | (inputs.settings_of(scenario) if is_open else {}),
+            "inputs": self._sources.contents | (inputs.settings_of(scenario) if is_open else {}),
+            **(self._data_read() if is_open else {}),
             "uavs": scenario.uavs,
             "model_bytes": outfit.workload.model_bytes,
             **recorder.totals(),

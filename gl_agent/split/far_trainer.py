@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from gl_agent.backlog import PATIENCE_S
 from gl_agent.mission import Mission
 from gl_agent.split import messages as m
 from gl_agent.tasks import Fetch, Version
@@ -53,7 +54,7 @@ class FarTrainer(Trainer):
         self.cancel()
         self._orders.put(None)
         self.tensors.put(None)
-        self._thread.join(timeout=10)  # A hung model never returns.
+        self._thread.join(timeout=PATIENCE_S)  # A hung model never returns.
 
     def execute_stage(self, stage: list[Any]) -> None:
         if isinstance(stage[0], Fetch):

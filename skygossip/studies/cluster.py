@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import secrets
+import shutil
 import signal
 import socket
 import threading
@@ -63,6 +64,7 @@ class RayCrew:
         except RayError as error:
             return Outcome(f"Ray could not run it: {error}")
         if job.out:
+            shutil.rmtree(job.out, ignore_errors=True)  # Of a local sweep that was stopped.
             mirror.unpack(results, Path(job.out))
         outcome = msgspec.json.decode(reply, type=Outcome)
         outcome.opened = sorted({*opened, *outcome.opened})
@@ -97,7 +99,7 @@ class RayCrew:
 
     def _opened_by(self, job: Job) -> list[str]:
         """The user's code is loaded here first, to see which files it reads."""
-        loading = Job(job.scenario, job.directory, only_load=True)
+        loading = Job(job.scenario, job.directory, job.contents, only_load=True)
         outcome = self._here.carry_out(loading, lambda _: None)
         if outcome.error is not None:
             raise InputError(outcome.error)
@@ -141,6 +143,5 @@ def _needs(scenario: Scenario) -> dict[str, int]:
 
 
 def _may_leave(file: Path) -> bool:
-    """A library may read the machine's settings or the user's keys, and those stay here."""
-    is_hidden = str(file).startswith(f"{Path.home()}{os.sep}.")
-    return not (is_hidden or file.is_relative_to("/etc"))
+    """A library may read the user's settings or keys, and those stay here."""
+    return not str(file).startswith(f"{Path.home()}{os.sep}.")

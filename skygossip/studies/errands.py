@@ -1,4 +1,4 @@
-"""What a worker does with one job: checks its scenario, replays it or runs it."""
+"""What a worker does with one job: checks its scenario, or replays, runs or resumes it."""
 
 import contextlib
 import os
@@ -10,9 +10,9 @@ from pathlib import Path
 import torch
 
 from bridge.errors import InputError, RunError
+from bridge.messages import Network
 from bridge.remote import START_TIMEOUT_S
 from gl_agent.learner import memory
-from gl_agent.learner.cost import files_opened
 from gl_agent.learner.data.dataset import open_dataset
 from gl_agent.learner.device import capacity_bytes
 from gl_agent.learner.learner import Learner
@@ -20,12 +20,15 @@ from gl_agent.learner.survey import survey
 from ns3_scenarios.launch import launch, require_engine
 from ns3_scenarios.world import World
 from skygossip import inputs
+from skygossip.folder import CHECKPOINT, hold
 from skygossip.replaying import rehearsed
 from skygossip.result import Result
+from skygossip.resuming import left_by
 from skygossip.runner import open_learner, own_host, usable_cores
 from skygossip.scenario import Scenario
-from skygossip.session import Progress, Session
+from skygossip.session import Earlier, Progress, Session
 from skygossip.simulation import kit_of, world_of
+from skygossip.sources import Sources
 from skygossip.studies import mirror
 from skygossip.studies.jobs import Job, Outcome
 
@@ -53,27 +56,20 @@ class Errand:
 
     def _watched(self) -> Outcome:
         job = self._job
-        if job.out:
-            shutil.rmtree(job.out, ignore_errors=True)  # Of a worker that died.
         as_written = Scenario.model_validate(job.scenario)
         scenario = mirror.scenario_in(job.mirror, as_written)
         directory = mirror.path_in(job.mirror, Path(job.directory))
         for folder in (directory, scenario.train.data_dir or directory):
             Path(folder).mkdir(parents=True, exist_ok=True)
         os.chdir(directory)
-        with files_opened() as opened:
-            outcome = self._work(scenario, as_written)
-        if inputs.user_code(scenario):
-            named = set(inputs.named_files(scenario))
-            results = [Path(one) for one in (job.out, job.recording) if one]
-            outcome.opened = [
-                str(one)
-                for one in inputs.own_files(opened)
-                if one not in named and not any(map(one.is_relative_to, results))
-            ]
+        results = [Path(one) for one in (job.out, job.recording) if one]
+        sources = Sources(scenario, results, job.contents)
+        with sources.watched():
+            outcome = self._work(scenario, as_written, sources)
+        outcome.opened = sources.used()
         return outcome
 
-    def _work(self, scenario: Scenario, as_written: Scenario) -> Outcome:
+    def _work(self, scenario: Scenario, as_written: Scenario, sources: Sources) -> Outcome:
         job, folder = self._job, Path(self._job.out or "")
         world = world_of(scenario, folder)
         kit = kit_of(scenario, world)
@@ -85,7 +81,7 @@ class Errand:
         require_engine(world.plan)
         self._learner = learner = open_learner(scenario, cores_taken=usable_cores() - job.threads)
         host = own_host(scenario, kit, learner)
-        session = Session(scenario, world, host, folder, self._started, as_written)
+        session = Session(scenario, world, host, sources, folder, self._started, as_written)
         if job.out is None:
             if scenario.network.ns3_hook:
                 with launch(World(scenario.world_plan())) as network:
@@ -96,13 +92,31 @@ class Errand:
         if job.recording:
             with contextlib.suppress(InputError):  # Its traffic would differ.
                 recorded = rehearsed(Result(job.recording), scenario, world, learner.workload)
+        earlier = _taken_up(folder, inputs.settings_of(scenario) | sources.contents)
         if recorded:
-            session.run(recorded, overwrite=False, progress=self._note)
+            self._conduct(session, recorded, earlier)
             return Outcome(replayed=True)
         with launch(world, hang_timeout_s=scenario.run.hang_timeout_s) as network:
-            session.run(network(), overwrite=False, progress=self._note)
+            self._conduct(session, network(), earlier)
         return Outcome()
+
+    def _conduct(self, session: Session, network: Network, earlier: Earlier | None) -> None:
+        if earlier:
+            with hold(Path(self._job.out or "")):
+                session.resume(network, earlier, self._note)
+        else:
+            session.run(network, overwrite=False, progress=self._note)
 
     def _note(self, progress: Progress) -> None:
         self._reports += 1
         self.share_done = progress.rounds_done / progress.rounds
+
+
+def _taken_up(draft: Path, fingerprint: dict[str, str]) -> Earlier | None:
+    """What a worker that was stopped has left, if that is of use. Otherwise it is removed."""
+    with contextlib.suppress(InputError):
+        stopped = Result(draft)
+        if stopped.summary["status"] != "complete" and (draft / CHECKPOINT).exists():
+            return left_by(stopped, fingerprint)
+    shutil.rmtree(draft, ignore_errors=True)
+    return None

@@ -9,6 +9,8 @@ class Job(msgspec.Struct):
     scenario: dict[str, Any]
     directory: str
     """The sweep's working directory."""
+    contents: dict[str, str]
+    """The digests of its files, which the sweep has taken and keeps watch on."""
     out: str | None = None
     """The run's folder. Without one, the scenario is only checked."""
     recording: str | None = None

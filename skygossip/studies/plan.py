@@ -3,9 +3,8 @@
 import hashlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +25,7 @@ class Run:
     scenario: Scenario
     folder: str
     files: tuple[Path, ...]
+    contents: dict[str, str]
     fingerprint: str
     """Of its settings, its files' contents and Skygossip's version."""
     network: str | None
@@ -36,8 +36,20 @@ class Run:
 class Plan:
     study: Study
     runs: list[Run]
-    digest_of: Callable[[Path], str]
-    """It reads each file once."""
+    digests: inputs.Digests
+
+    def change(self, run: Run, opened: Iterable[str] = ()) -> str | None:
+        """Why the run would no longer be the planned one. `opened` is what its code has read."""
+        try:
+            now = inputs.contents_of(run.scenario, self.digests)
+        except (OSError, InputError) as error:
+            return f"its files changed during the sweep: {error}"
+        edits = [inputs.difference(run.contents, now)] + [
+            f"{one} is not the same"
+            for one in map(Path, opened)
+            if self.digests.at_first(one) != self.digests.now(one)
+        ]
+        return next((f"its files changed during the sweep: {one}" for one in edits if one), None)
 
     def values(self, run: Run) -> dict[str, Any]:
         """The varied keys, also those that this arm leaves as they are."""
@@ -52,23 +64,21 @@ class Plan:
 
 def plan(study: Study) -> Plan:
     """Validates every arm's settings, and finds its files."""
-    digest_of, runs = cache(inputs.digest_of), []
+    digests, runs = inputs.Digests(), []
     for arm in study.expand():
         scenario = _scenario_of(study, arm)
         try:
             files = tuple(inputs.named_files(scenario))
+            contents = inputs.contents_of(scenario, digests)
         except OSError as error:
             raise refusal(study, arm, error) from None
-        # An image's class is in its path.
-        contents = [(str(one), digest_of(one)) for one in files]
-        contents += [(one.name, digest_of(one)) for one in inputs.installed_files(scenario)]
         settings = scenario.model_dump(exclude=CHANGE_NO_RESULT | {"seed": True})
         alike, traffic = _digest(settings, contents, inputs.version()), _traffic(scenario)
         for seed in study.seeds or [scenario.seed]:
             seeded = scenario.model_copy(update={"seed": seed})
             folder, network = f"{_slug(arm.name)}-seed-{seed}", traffic and f"{traffic}-{seed}"
-            runs.append(Run(arm, seeded, folder, files, _digest(alike, seed), network))
-    return Plan(study, runs, digest_of)
+            runs.append(Run(arm, seeded, folder, files, contents, _digest(alike, seed), network))
+    return Plan(study, runs, digests)
 
 
 def refusal(study: Study, arm: Arm, reason: object) -> InputError:

@@ -1,4 +1,4 @@
-"""A sweep's hold on its folder. What no longer belongs to the study is set aside, never deleted."""
+"""A sweep's hold on its folder. Results that leave the study are set aside, never deleted."""
 
 import contextlib
 import itertools
@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bridge.errors import InputError
-from skygossip.folder import LOCK, SCENARIO, TABLES, hold
+from skygossip.folder import CHECKPOINT, LOCK, SCENARIO, TABLES, hold
 from skygossip.inputs import version
 from skygossip.studies import folder as layout
 from skygossip.studies.jobs import Outcome
 from skygossip.studies.plan import Plan, Run
 
 RUN_FILES = (SCENARIO, *(f"{table}.csv" for table in TABLES))
+DRAFT_DIGITS = 16
 LEFT_BY_A_START = {LOCK, f".{layout.MANIFEST}", ".DS_Store"}
 
 
@@ -29,7 +30,7 @@ class Store:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """Leaves only the finished runs in place. Of two sweeps at once, one is refused."""
+        """Leaves only the study's own runs in place. Of two sweeps at once, one is refused."""
         with hold(self.folder, "study"):
             try:
                 self._survey()
@@ -39,18 +40,18 @@ class Store:
             try:
                 yield
             finally:
-                shutil.rmtree(self.folder / layout.UNFINISHED, ignore_errors=True)
+                self._drop_useless_drafts()
 
     def draft_of(self, run: Run) -> Path:
         """Where a run is written. It gets its place in one step, once it has ended."""
-        return self.folder / layout.UNFINISHED / run.folder
+        return self.folder / layout.UNFINISHED / run.fingerprint[:DRAFT_DIGITS] / run.folder
 
     def keep(self, run: Run, outcome: Outcome) -> None:
         draft = self.draft_of(run)
         draft.mkdir(parents=True, exist_ok=True)
         if outcome.output:
             (draft / layout.OUTPUT).write_text(outcome.output, "utf-8")
-        opened = {one: self._plan.digest_of(Path(one)) for one in outcome.opened}
+        opened = {one: self._plan.digests.at_first(Path(one)) for one in outcome.opened}
         stamp = layout.Stamp(run.fingerprint, "complete", None, opened)
         if outcome.error is not None:
             stamp.status, stamp.error = "failed", outcome.error
@@ -96,15 +97,24 @@ class Store:
         return sorted(path.parent for path in self.folder.glob(f"{pattern}/{layout.STAMP}"))
 
     def _still_holds(self, stamp: layout.Stamp, place: Path) -> bool:
+        digest_of = self._plan.digests.at_first
         return (
             stamp.status == "complete"
-            and all(self._plan.digest_of(Path(one)) == was for one, was in stamp.opened.items())
+            and all(digest_of(Path(one)) == was for one, was in stamp.opened.items())
             and all((place / name).exists() for name in RUN_FILES)
             and layout.read_summary(place) is not None
         )
 
+    def _drop_useless_drafts(self) -> None:
+        """A run that is still due can go on from its checkpoint."""
+        due = {self.draft_of(run) for run in self._plan.runs if run not in self.finished}
+        drafts = self.folder / layout.UNFINISHED
+        useful = {one.parent for one in drafts.glob(f"*/*/{CHECKPOINT}") if one.parent in due}
+        for useless in set(drafts.glob("*/*")) - useful if useful else [drafts]:
+            shutil.rmtree(useless, ignore_errors=True)
+
     def _arrange(self) -> None:
-        shutil.rmtree(self.folder / layout.UNFINISHED, ignore_errors=True)
+        self._drop_useless_drafts()
         homes = {run: self.folder / run.folder for run in self._plan.runs}
         listed = layout.read_manifest(self.folder).arms if layout.is_study(self.folder) else []
         ours = {name for arm in listed for name in arm.folders} | {run.folder for run in homes}

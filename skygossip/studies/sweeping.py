@@ -15,7 +15,7 @@ from gl_agent.learner import memory
 from skygossip import folder as run_layout
 from skygossip.inputs import user_code
 from skygossip.paths import in_full
-from skygossip.studies.crew import Crew, LocalCrew
+from skygossip.studies.crew import Crew, LocalCrew, OnProgress
 from skygossip.studies.definition import Study
 from skygossip.studies.jobs import Job, Outcome
 from skygossip.studies.plan import Plan, Run, plan, refusal
@@ -115,8 +115,6 @@ class Dispatch:
                 if outcome.error is not None:
                     raise refusal(self._plan.study, run.arm, outcome.error)
                 fit_at_once = min(fit_at_once, outcome.fit_at_once)
-                for file in outcome.opened:  # As it is now, so that a later edit is a change.
-                    self._plan.digest_of(Path(file))
         return fit_at_once
 
     def run(self) -> None:
@@ -154,13 +152,21 @@ class Dispatch:
         return [waiting[run.network].pop(0)] if waiting[run.network] else []
 
     def _check_of(self, run: Run) -> Job:
-        return Job(run.scenario.model_dump(exclude_none=True), str(Path.cwd()))
+        return Job(run.scenario.model_dump(exclude_none=True), str(Path.cwd()), run.contents)
 
     def _job_of(self, run: Run) -> Job:
         job, recording = self._check_of(run), self._recordings.get(run.network)
         job.out, job.threads = str(self._store.draft_of(run)), self._threads
         job.recording = str(recording) if recording else None
         return job
+
+    def _do(self, run: Run, job: Job, note: OnProgress) -> Outcome:
+        """A run whose files were edited meanwhile fails, or an arm would mix two versions."""
+        if change := self._plan.change(run):
+            return Outcome(change)
+        outcome = self._crew.do(run, job, note)
+        outcome.error = self._plan.change(run, outcome.opened) or outcome.error
+        return outcome
 
     def _outcomes(
         self, ready: deque[Run], job_of: Callable[[Run], Job]
@@ -173,7 +179,7 @@ class Dispatch:
                     while ready and len(running) < crew.width:
                         run = ready.popleft()
                         note = partial(self._shares.__setitem__, run)
-                        running[threads.submit(crew.do, run, job_of(run), note)] = run
+                        running[threads.submit(self._do, run, job_of(run), note)] = run
                     for future in wait(running, REFRESH_S, FIRST_COMPLETED).done:
                         self._shares.pop(running[future], None)
                         yield running.pop(future), future.result()

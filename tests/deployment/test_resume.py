@@ -85,6 +85,41 @@ def test_changed_inputs_are_refused_and_moved_ones_are_not(tmp_path):
     assert skygossip.resume(folder, places | {"train.threads": 2}).summary["status"] == "complete"
 
 
+READER = """
+from pathlib import Path
+from skygossip.plugins import Dpsgd
+
+class Reader(Dpsgd):
+    def share(self, *arguments):
+        if self.uav.round == 2:
+            Path(__file__).with_name("table.json").read_text()
+        Path(__file__).with_name("log.json").write_text(str(self.uav.round))
+        super().share(*arguments)
+"""
+
+
+def test_data_that_a_plugin_has_read_must_not_change_but_what_it_wrote_may(tmp_path):
+    (tmp_path / "reader.py").write_text(READER)
+    (table := tmp_path / "table.json").write_text("1")
+    changes = {"gossip.protocol": f"{tmp_path}/reader.py:Reader", "gossip.rounds": 12}
+
+    def as_if_killed(progress):
+        if progress.rounds_done == 3:
+            shutil.copytree(progress.folder, tmp_path / "killed")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        scenario = scenario_of("dpsgd", tmp_path, **changes)
+        skygossip.run(scenario, tmp_path / "cut", progress=as_if_killed)
+    table.write_text("2")
+    for name in ("cut", "killed"):
+        with pytest.raises(InputError, match=r"table.json, which its code read, is not the same"):
+            skygossip.resume(tmp_path / name)
+    table.write_text("1")
+    (tmp_path / "log.json").write_text("edited")
+    assert skygossip.resume(tmp_path / "killed").summary["status"] == "complete"
+
+
 def test_a_network_that_plays_differently_is_found_out(tmp_path):
     folder = interrupted(scenario_of("dpsgd", tmp_path), tmp_path / "cut")
     summary = json.loads((folder / "summary.json").read_text())

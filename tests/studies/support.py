@@ -7,7 +7,7 @@ from skygossip import Study
 SMALL = {"uavs": 4, "mobility.area_m": 400, "gossip.rounds": 4, "train.device": "cpu"}
 FLOW = SMALL | {"network.engine": "flow"}
 IDEAL = SMALL | {"network.engine": "ideal"}
-HOW_IT_WAS_MADE = {"wall_s", "startup_s", "network_cpu_s", "replayed"}
+HOW_IT_WAS_MADE = {"wall_s", "startup_s", "network_cpu_s", "replayed", "resumes"}
 TABLES = ("results.csv", "summary.csv", "differences.csv", "summary.md", "summary.tex")
 
 

@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 import skygossip
+from gl_agent.checkpoint import Checkpoint
 from skygossip import InputError, Scenario, Study, StudyResult
 from tests.helpers import COMMAND, cli, eventually
 from tests.studies.support import FLOW, IDEAL, assert_same_study, times_written, written
@@ -70,11 +71,14 @@ def is_gone(process):
 
 
 def test_a_sweep_that_is_killed_or_interrupted_resumes_to_the_same_results(sweep, tmp_path):
-    study, out = written(tmp_path, seeds=[1, 2, 3], set=FLOW | gated(tmp_path)), tmp_path / "out"
+    keys = FLOW | gated(tmp_path) | {"run.checkpoint_s": 0}
+    study, out = written(tmp_path, seeds=[1, 2, 3], set=keys), tmp_path / "out"
     whole = sweep(study, tmp_path / "whole")
     with held_at_the_gate(tmp_path, "--jobs=1") as (killed, worker):
         with pytest.raises(InputError, match="another study is writing"):
             sweep(study, out)
+        (checkpoint,) = eventually(lambda: list(out.glob(".unfinished/*/*/checkpoint.zip")))
+        eventually(lambda: Checkpoint(checkpoint).rounds == 2)
         killed.kill()
         eventually(lambda: is_gone(worker), 10)
     finished = times_written(out)
@@ -84,8 +88,13 @@ def test_a_sweep_that_is_killed_or_interrupted_resumes_to_the_same_results(sweep
         assert "1 of 3 runs are kept" in interrupted.communicate(timeout=60)[1]
         assert interrupted.returncode == 130 and is_gone(worker)
     assert (out / "results.csv").read_text().count("missing") == 2
-    assert_same_study(sweep(study, out), whole)
+    resumed = sweep(study, out)
+    assert_same_study(resumed, whole)
     assert finished.items() < times_written(out).items()
+    resumes = [one.summary["resumes"] for one in resumed.runs(resumed.arms[0].name)]
+    assert [own and own[-1]["after_round"] for own in resumes] == [[], 2, []]
+    names = [{path.relative_to(one) for path in one.rglob("*")} for one in (out, whole.folder)]
+    assert names[0] == names[1]
 
 
 FRAIL = """

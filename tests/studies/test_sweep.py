@@ -11,9 +11,11 @@ import pytest
 import skygossip
 from gl_agent.learner.data import dataset
 from gl_agent.learner.settings import TrainSettings
-from skygossip import InputError, Study, StudyResult
+from skygossip import InputError, Study, StudyResult, inputs
 from skygossip.exported import remember
 from skygossip.studies.plan import plan
+from skygossip.studies.store import Store
+from tests.deployment.test_resume import interrupted
 from tests.studies.support import FLOW, IDEAL, content, times_written, written
 from tests.test_docs import examples
 
@@ -201,6 +203,70 @@ def test_a_plugin_depends_on_what_it_reads_and_leaves_no_trace_in_other_runs(swe
     alone = skygossip.run(skygossip.Scenario.load("quickstart", IDEAL), tmp_path / "alone")
     assert content(result.run("plain", 1).folder) == content(alone.folder)
     assert sweep(study, tmp_path / "out").progress.kept == 2
+
+
+SHARING = """
+import json
+from pathlib import Path
+from skygossip.plugins import Dpsgd
+
+class Sharing(Dpsgd):
+    def weights(self, messages):
+        share = json.loads(Path(__file__).with_name("share.json").read_text())
+        if self.uav.mission.seed == 2 and (edit := self.uav.options.get("edit")):
+            with Path(__file__).with_name(edit).open("a") as file:
+                file.write(" ")
+        return [share * weight for weight in super().weights(messages)]
+"""
+
+
+@pytest.fixture
+def code(tmp_path_factory):
+    """One folder for all these tests, as a plug-in in another needs a new worker."""
+    (folder := tmp_path_factory.getbasetemp() / "sharing").mkdir(exist_ok=True)
+    (folder / "sharing.py").write_text(SHARING)
+    (folder / "share.json").write_text("0.5")
+    return folder
+
+
+def sharing(code):
+    return IDEAL | {"gossip.protocol": f"{code}/sharing.py:Sharing"}
+
+
+@pytest.mark.parametrize(
+    ("edit", "what"), [("sharing.py", "files of gossip.protocol"), ("share.json", "share.json")]
+)
+def test_an_edit_during_a_sweep_fails_the_runs_that_it_reaches(sweep, tmp_path, code, edit, what):
+    study = Study(seeds=[1, 2, 3], set=sharing(code) | {"gossip.options.edit": edit})
+    results = sweep(study, tmp_path / "out").results
+    assert list(results.status) == ["complete", "failed", "failed"]
+    assert results.error[1:].str.contains(f"changed during the sweep: .*{what}").all()
+
+
+@pytest.mark.parametrize("change", ["nothing", "data", "setting", "checkpoint"])
+def test_a_stopped_run_is_taken_up_only_if_it_is_the_same(sweep, tmp_path, code, run, change):
+    keys, out = sharing(code), tmp_path / "out"
+    store = Store(out, planned := plan(Study(set=keys)))
+    with store.claimed():
+        draft = interrupted(planned.runs[0].scenario, store.draft_of(planned.runs[0]), 1)
+    if change == "data":
+        (code / "share.json").write_text("0.1")
+    if change == "checkpoint":
+        (draft / "checkpoint.zip").write_text("torn")
+    keys |= {"train.lr": 0.2} if change == "setting" else {}
+    made = skygossip.load(out / sweep(Study(set=keys), out).results.folder[0])
+    assert bool(made.summary["resumes"]) == (change == "nothing")
+    assert content(made.folder) == content(run(keys).folder)
+    assert not (out / ".unfinished").exists()
+
+
+def test_a_sweep_reads_an_untouched_file_once(code, monkeypatch):
+    read, digest_of = [], inputs.digest_of
+    monkeypatch.setattr(inputs, "digest_of", lambda path: read.append(path) or digest_of(path))
+    planned = plan(Study(seeds=[1, 2], set=sharing(code), grid={"train.lr": [0.1, 0.2]}))
+    assert not any(map(planned.change, planned.runs)) and read == [code / "sharing.py"]
+    (code / "sharing.py").write_text(SHARING)  # Saved again, and the same.
+    assert not planned.change(planned.runs[0])
 
 
 def test_the_manual_s_examples(sweep, tmp_path, monkeypatch):
