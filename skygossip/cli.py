@@ -101,7 +101,8 @@ def compose(
 @app.command()
 def check(source: Source = "quickstart", changes: Changes = None) -> None:
     """Validates a scenario, says whether its model fits a contact, and estimates its cost."""
-    print(skygossip.check(skygossip.Scenario.load(source, overrides(changes))))
+    scenario = skygossip.Scenario.load(source, overrides(changes))
+    print(skygossip.check(scenario))
 
 
 @app.command()

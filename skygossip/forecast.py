@@ -18,7 +18,6 @@ from bridge.units import to_ns, to_s
 from gl_agent.mission import Mission
 from gl_agent.tasks import Task
 from ns3_scenarios.energy.supply import capacities_j
-from ns3_scenarios.launch import open_engine
 from ns3_scenarios.world import World
 from skygossip.runner import open_learner
 from skygossip.scenario import MAX_DURATION_S, Scenario
@@ -181,6 +180,8 @@ def _try_rounds(
     scenario: Scenario, world: World, mission: Mission, execute: Callable[[list[Task]], None]
 ) -> tuple[int, float, Counter[str]]:
     """Whole rounds for a moment: how many, their wall time, and their transfers and bytes."""
+    from ns3_scenarios.launch import open_engine  # A refusal is spared ZeroMQ.
+
     network = open_engine(world)
     supply = supply_of(scenario, world, network)
     started, counts, rounds = time.perf_counter(), Counter[str](), 0

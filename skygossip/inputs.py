@@ -13,8 +13,6 @@ from typing import Any
 import msgspec
 
 from bridge.plugins import installed, names_a_file
-from gl_agent.learner.data.images import images_under
-from gl_agent.learner.data.public import STORED, find_stored
 from gl_agent.learner.settings import BUILT_IN
 from gl_agent.settings import BUILT_IN as BUILT_IN_GOSSIP
 from gl_agent.settings import ENTRY_POINTS
@@ -103,10 +101,14 @@ def _files_of(scenario: Scenario, key: str) -> list[Path]:
     if key == "mobility.files":
         return list(map(Path, scenario.mobility.files or ()))
     if key == "train.dataset" and train.dataset not in BUILT_IN["dataset"]:
+        from gl_agent.learner.data.images import images_under  # A refusal is spared Pillow.
+
         dataset = Path(train.dataset)
         return list(images_under(dataset)) if dataset.is_dir() else [dataset]
-    if key == "train.data_dir" and train.data_dir and train.dataset in STORED:
-        return find_stored(train.dataset, Path(train.data_dir))
+    if key == "train.data_dir" and train.data_dir:
+        from gl_agent.learner.data.public import STORED, find_stored
+
+        return find_stored(train.dataset, Path(train.data_dir)) if train.dataset in STORED else []
     if key in CODE_KEYS and isinstance(value, str) and names_a_file(value):
         endings = ("",) if key == "network.ns3_hook" else READ_BY_CODE
         return _with_imports(Path(value.rpartition(":")[0]), endings)

@@ -5,11 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.clock import EventDigest
 from bridge.errors import InputError
 from bridge.messages import Contact, Finished, Looked, Send, Sighting, Switch, TransferEnded
 from bridge.units import SECOND_NS
-from ns3_scenarios.recorded import UNICAST, Recording
+from gl_agent.tasks import Workload
+from ns3_scenarios.recorded import UNICAST, RecordedEngine, Recording
+from ns3_scenarios.world import World
 from skygossip.result import Result
+from skygossip.scenario import Scenario
+from skygossip.simulation import mission_of, play, supply_of
 from skygossip.tables import NODES
 
 if TYPE_CHECKING:
@@ -104,3 +109,23 @@ def _views(table: "pd.DataFrame") -> list[Looked]:
                 Sighting(peer, heard_ns, signal_dbm, (x, y, z), (east, north, up))
             )
     return views
+
+
+def rehearsed(
+    original: Result, scenario: Scenario, world: World, workload: Workload
+) -> RecordedEngine:
+    """A model's size or training time can alter the traffic too, so the agents are tried first."""
+    recording, digest = recording_of(original), EventDigest()
+    network = RecordedEngine(recording)
+    supply = supply_of(scenario, world, network)
+    mission = mission_of(scenario, workload)  # With plug-ins of its own, as they may keep state.
+    try:
+        for tick in play(mission, network, supply):
+            supply.entries.clear()
+            digest.add(tick.events)
+        network.finish()
+    except InputError as difference:
+        raise InputError(f"{original.folder}: {difference}. Use `skygossip run`.") from None
+    if digest.hexdigest() != original.summary["events_digest"]:
+        raise InputError(f"{original.folder}: its contacts or transfers were edited after the run")
+    return RecordedEngine(recording)

@@ -2,22 +2,19 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from bridge.clock import EventDigest
 from bridge.errors import InputError
-from gl_agent.tasks import Workload
-from ns3_scenarios.recorded import RecordedEngine
-from ns3_scenarios.world import World
 from skygossip import folder as layout
 from skygossip import schema
-from skygossip.recordings import recording_of
 from skygossip.result import Result
 from skygossip.runner import open_learner, own_host
 from skygossip.scenario import Scenario
-from skygossip.session import Progress, Session
-from skygossip.simulation import kit_of, mission_of, play, supply_of
 from skygossip.sources import Sources
+
+if TYPE_CHECKING:
+    from skygossip.session import Watcher
 
 DECIDE_THE_WORLD = ("seed", "uavs", "mobility.", "network.", "outage.", "gossip.round")
 REFUSAL = "that would have altered the recorded network. Use `skygossip run`"
@@ -29,7 +26,7 @@ def replay(
     out: str | os.PathLike[str] | None = None,
     *,
     overwrite: bool = False,
-    progress: Callable[[Progress], None] | None = None,
+    progress: "Watcher" = None,
 ) -> Result:
     """Gives what `run` would with these overrides, or `InputError` if the traffic would differ."""
     started = time.perf_counter()
@@ -48,6 +45,12 @@ def replay(
         raise InputError(f"{folder}: a replay can't replace its own recording")
     if scenario.world_plan() != original.scenario.world_plan():
         raise InputError(f"gossip: a change to the ground station, {REFUSAL}.")
+    # A refusal is spared these.
+    from ns3_scenarios.world import World
+    from skygossip.recordings import rehearsed
+    from skygossip.session import Session
+    from skygossip.simulation import kit_of
+
     world, sources = World(scenario.world_plan()), Sources(scenario, [folder, original.folder])
     with sources.watched():
         kit, learner = kit_of(scenario, world), open_learner(scenario)
@@ -55,23 +58,3 @@ def replay(
         session = Session(scenario, world, host, sources, folder, started)
         network = rehearsed(original, scenario, world, learner.workload)
         return session.run(network, overwrite=overwrite, progress=progress)
-
-
-def rehearsed(
-    original: Result, scenario: Scenario, world: World, workload: Workload
-) -> RecordedEngine:
-    """A model's size or training time can alter the traffic too, so the agents are tried first."""
-    recording, digest = recording_of(original), EventDigest()
-    network = RecordedEngine(recording)
-    supply = supply_of(scenario, world, network)
-    mission = mission_of(scenario, workload)  # With plug-ins of its own, as they may keep state.
-    try:
-        for tick in play(mission, network, supply):
-            supply.entries.clear()
-            digest.add(tick.events)
-        network.finish()
-    except InputError as difference:
-        raise InputError(f"{original.folder}: {difference}. Use `skygossip run`.") from None
-    if digest.hexdigest() != original.summary["events_digest"]:
-        raise InputError(f"{original.folder}: its contacts or transfers were edited after the run")
-    return RecordedEngine(recording)

@@ -3,17 +3,25 @@
 import contextlib
 import os
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge.errors import InputError
-from gl_agent.checkpoint import Checkpoint
 from skygossip import folder as layout
 from skygossip import inputs
 from skygossip.report import write_run_report
 from skygossip.result import Result, load
 from skygossip.scenario import Scenario
-from skygossip.session import Earlier
 from skygossip.sources import edited
+
+if TYPE_CHECKING:
+    from gl_agent.checkpoint import Checkpoint
+
+
+class Earlier(NamedTuple):
+    """What a run that stopped has left."""
+
+    summary: dict[str, Any]
+    checkpoint: "Checkpoint | None"
 
 
 class Reopened(NamedTuple):
@@ -50,4 +58,6 @@ def left_by(stopped: Result, fingerprint: Mapping[str, str]) -> Earlier:
         raise InputError(
             f"{stopped.folder} can't be resumed, as its inputs have changed: {changed}."
         )
+    from gl_agent.checkpoint import Checkpoint  # It loads the agents, which a refusal is spared.
+
     return Earlier(summary, Checkpoint(path) if path.exists() else None)

@@ -1,4 +1,7 @@
-"""Runs a scenario, or the rest of one, with its agents in this process."""
+"""Runs a scenario, or the rest of one, with its agents in this process.
+
+The parts of a run are imported as they are needed, so that a refusal comes at once.
+"""
 
 import os
 import time
@@ -6,20 +9,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gl_agent.hosts import OwnHost
-from gl_agent.kit import Kit
-from gl_agent.learner.workload import describe
-from ns3_scenarios.launch import launch
 from skygossip import folder as layout
 from skygossip.result import Result
-from skygossip.resuming import reopened
+from skygossip.resuming import Earlier, reopened
 from skygossip.scenario import Scenario
-from skygossip.session import Earlier, Session, Watcher
-from skygossip.simulation import kit_of, mission_of, world_of
 from skygossip.sources import Sources
 
 if TYPE_CHECKING:
+    from gl_agent.hosts import OwnHost
+    from gl_agent.kit import Kit
     from gl_agent.learner.learner import Learner
+    from skygossip.session import Watcher
 
 
 def run(
@@ -28,7 +28,7 @@ def run(
     *,
     network_only: bool = False,
     overwrite: bool = False,
-    progress: Watcher = None,
+    progress: "Watcher" = None,
 ) -> Result:
     """Runs a scenario, preset or file into `out`, or a new folder under runs/.
 
@@ -44,7 +44,7 @@ def resume(
     folder: str | os.PathLike[str],
     overrides: Mapping[str, object] | None = None,
     *,
-    progress: Watcher = None,
+    progress: "Watcher" = None,
 ) -> Result:
     """Finishes a run that stopped. `overrides` may move its files, or change its device."""
     with reopened(folder, overrides or {}) as (result, scenario, earlier):
@@ -59,13 +59,18 @@ def _run(
     folder: Path,
     network_only: bool,
     overwrite: bool,
-    progress: Watcher,
+    progress: "Watcher",
     earlier: Earlier | None = None,
 ) -> Result:
+    from skygossip.simulation import kit_of, world_of
+
     started, world = time.perf_counter(), world_of(scenario, folder)
     sources, hang_timeout_s = Sources(scenario, [folder]), scenario.run.hang_timeout_s
     with sources.watched():
         kit, learns = kit_of(scenario, world), not network_only
+        from ns3_scenarios.launch import launch
+        from skygossip.session import Session
+
         with launch(world, beside_learner=learns, hang_timeout_s=hang_timeout_s) as network:
             cores_taken = int(scenario.network.engine == "ns3")
             learner = open_learner(scenario, cores_taken=cores_taken) if learns else None
@@ -96,7 +101,11 @@ def open_learner(
     )
 
 
-def own_host(scenario: Scenario, kit: Kit, learner: "Learner | None") -> OwnHost:
+def own_host(scenario: Scenario, kit: "Kit", learner: "Learner | None") -> "OwnHost":
+    from gl_agent.hosts import OwnHost
+    from gl_agent.learner.workload import describe
+    from skygossip.simulation import mission_of
+
     workload = (
         learner.workload
         if learner

@@ -63,11 +63,12 @@ def network(
     if out is None or overwrite:
         raise InputError("--resume needs --out DIR, and can't go with --overwrite")
     from skygossip.resuming import reopened
-    from skygossip.serving import serve_network
 
     with reopened(out, overrides(changes), source) as (result, scenario, earlier):
         if earlier is None or result.summary["network_only"]:
             raise InputError(f"{out}: this run needs no agents. Use `skygossip resume`.")
+        from skygossip.serving import serve_network
+
         return watch(partial(serve_network, scenario, out, address, keys, wait_s, earlier=earlier))
 
 
@@ -85,8 +86,11 @@ def agents(
 ) -> None:
     """Runs some UAVs' agents, with a learner of their own."""
     from bridge.wire import Address
+    from gl_agent.split.ranges import parse_ranges
 
     address, scenario = Address.parse(connect), skygossip.Scenario.load(source, overrides(changes))
+    if uavs is not None:
+        parse_ranges(uavs, scenario.uavs)  # To refuse before the slow imports.
     from skygossip.serving import serve_agents
 
     name = name or f"{socket.gethostname()}/{os.getpid()}"

@@ -20,9 +20,10 @@ from ns3_scenarios.launch import launch
 from ns3_scenarios.world import World
 from skygossip import inputs
 from skygossip.result import Result
+from skygossip.resuming import Earlier
 from skygossip.runner import open_learner
 from skygossip.scenario import Scenario
-from skygossip.session import Earlier, Session, Watcher, older_objects_frozen
+from skygossip.session import Session, Watcher, older_objects_frozen
 from skygossip.simulation import kit_of, mission_of, world_of
 from skygossip.sources import Sources
 

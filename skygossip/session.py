@@ -26,6 +26,7 @@ from skygossip import inputs
 from skygossip.recorder import Recorder
 from skygossip.report import write_run_report
 from skygossip.result import Result
+from skygossip.resuming import Earlier
 from skygossip.scenario import Scenario
 from skygossip.simulation import figures_of, supply_of
 from skygossip.sources import Sources
@@ -40,13 +41,6 @@ class Progress(NamedTuple):
 
 
 Watcher = Callable[[Progress], None] | None
-
-
-class Earlier(NamedTuple):
-    """What a run that stopped has left."""
-
-    summary: dict[str, Any]
-    checkpoint: Checkpoint | None
 
 
 @contextlib.contextmanager

@@ -74,7 +74,8 @@ def test_the_manual_and_the_examples_import_no_inner_package():
     ("modules", "unwanted"),
     [
         ("cli", SLOW | {"numpy", "pydantic", "zmq"}),
-        ("runner, replaying, forecast, serving, report.exporting", SLOW),
+        ("runner, replaying", SLOW | {"PIL", "numpy", "simpy", "zmq"}),
+        ("forecast, serving, report.exporting", SLOW),
         ("studies.sweeping, papers.reproducing", SLOW),
     ],
 )

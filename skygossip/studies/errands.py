@@ -21,12 +21,12 @@ from ns3_scenarios.launch import launch, require_engine
 from ns3_scenarios.world import World
 from skygossip import inputs
 from skygossip.folder import CHECKPOINT, hold
-from skygossip.replaying import rehearsed
+from skygossip.recordings import rehearsed
 from skygossip.result import Result
-from skygossip.resuming import left_by
+from skygossip.resuming import Earlier, left_by
 from skygossip.runner import open_learner, own_host, usable_cores
 from skygossip.scenario import Scenario
-from skygossip.session import Earlier, Progress, Session
+from skygossip.session import Progress, Session
 from skygossip.simulation import kit_of, world_of
 from skygossip.sources import Sources
 from skygossip.studies import mirror

@@ -7,6 +7,6 @@ from ns3_scenarios.launch import launch
 def flow_in_this_process(monkeypatch):
     """Starting its own process takes longer than most of these runs, and is tested elsewhere."""
     monkeypatch.setattr(
-        "skygossip.runner.launch",
+        "ns3_scenarios.launch.launch",
         lambda world, **options: launch(world, **options | {"beside_learner": False}),
     )
