@@ -50,6 +50,7 @@ class Flights:
         notes: Sequence[str] = (),
         has_station: bool = False,
         is_recorded: bool = False,
+        is_parked: NDArray[np.bool_] | None = None,
     ) -> None:
         self.names = names
         """Each UAV's name in its trace, without the station. None where they count from 0."""
@@ -66,6 +67,8 @@ class Flights:
         self.time_ns: Ints = np.concatenate([times for times, _ in tracks])
         self.position_m: Floats = np.concatenate([positions for _, positions in tracks])
         self.first: Ints = np.concatenate([[0], np.cumsum(counts)])
+        self.is_parked = np.zeros(len(self.uav), bool) if is_parked is None else is_parked
+        """Whether a log has the UAV on the ground, from each row to its next."""
         # Complex numbers sort by one part and then the other: one search serves every UAV.
         self._keys = self.uav + 1j * self.time_ns
         same_uav = np.diff(self.uav) == 0

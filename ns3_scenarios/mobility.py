@@ -51,4 +51,5 @@ def _replay(plan: WorldPlan) -> Flights:
         notes=flights.notes,
         has_station=True,
         is_recorded=True,
+        is_parked=np.append(flights.is_parked, [False, False]),
     )

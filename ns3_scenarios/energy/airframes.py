@@ -90,6 +90,7 @@ class FlightEnergy:
         velocity_mps[flights.unflown] = 0
         east, north, up = velocity_mps.T
         self._j_per_ns = airframe.power_w(np.hypot(east, north), up) / SECOND_NS
+        self._j_per_ns[flights.is_parked] = 0
         leg_j = self._j_per_ns * np.diff(flights.time_ns, append=0)
         own_legs = np.split(leg_j, flights.first[1:-1])
         self._before_j = np.concatenate([np.r_[0, legs[:-1].cumsum()] for legs in own_legs])

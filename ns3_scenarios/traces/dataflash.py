@@ -1,11 +1,13 @@
-"""ArduPilot's .bin: the fixes of its best GPS receiver.
+"""ArduPilot's .bin: the fixes of its best GPS receiver, and when it stood on the ground.
 
 pymavlink describes and decodes the records. Its own file reader is not used: it prints a line for
 each damaged byte, and ends the process at a damaged format.
 """
 
+import bisect
 import contextlib
 import io
+import itertools
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,6 +19,8 @@ from pymavlink.DFReader import DFFormat, DFMessage, null_term
 from ns3_scenarios.traces.recording import (
     MAX_TIME_S,
     UNNAMED,
+    Bools,
+    Clock,
     Recording,
     Samples,
     counted,
@@ -29,17 +33,26 @@ FMT, FMT_LAYOUT = 0x80, struct.Struct("<BB4s16s64s")
 RECEIVERS = ("GPS", "GPS2")
 PAGE_BYTES = 528  # A log in flash is padded to whole pages.
 FIX_3D = 3
-GPS_EPOCH_S, WEEK_S, LEAP_S = 315_964_800, 604_800, 18
+GPS_EPOCH_S, WEEK_S = 315_964_800, 604_800
+LEAPS_S = (1_341_100_800, 1_435_708_800, 1_483_228_800)
+"""July 2012, July 2015 and January 2017: GPS time's lead over UTC grew from 15 s to 18 s."""
+STATES = ("EV", "STAT")
+LANDED_BY_EVENT = {18: True, 28: False}  # LAND_COMPLETE and NOT_LANDED
+DISARMED_BY_EVENT = {11: True, 10: False}
 
 
 def read(source: Source) -> Recording:
     receivers: dict[tuple[str, int], list[tuple[float, ...]]] = defaultdict(list)
+    reports: list[dict[str, Any]] = []
     try:
-        for fix in _messages(source):
-            receivers[fix["mavpackettype"], fix.get("I", 0)].append(_row(fix))
+        for message in _messages(source):
+            if (name := message["mavpackettype"]) in STATES:
+                reports.append(message)
+            else:
+                receivers[name, message.get("I", 0)].append((*_row(message), len(reports)))
     except (KeyError, TypeError, ValueError) as error:
         raise source.error(f"its GPS records are not ArduPilot's: {error!s:.100}") from None
-    tables = [np.array(rows) for _, rows in sorted(receivers.items())] or [np.empty((0, 6))]
+    tables = [np.array(rows) for _, rows in sorted(receivers.items())] or [np.empty((0, 7))]
     fixed = [(table[:, 0] >= FIX_3D) & (np.abs(table[:, 1]) < MAX_TIME_S) for table in tables]
     most = max(one.sum() for one in fixed)
     if not most:
@@ -52,8 +65,28 @@ def read(source: Source) -> Recording:
     is_dated = (utc_s > GPS_EPOCH_S + WEEK_S) & (utc_s < MAX_TIME_S)
     offset_s = np.median((utc_s - boot_s)[is_dated]) if is_dated.any() else 0
     time_ns = seconds_to_ns(np.rint((boot_s + offset_s) * 1e6), 1000)
-    samples = Samples.of(0, time_ns, rows[:, 3:])
-    return Recording([UNNAMED], samples, "altitude", "utc" if is_dated.any() else "boot")
+    samples = Samples.of(0, time_ns, rows[:, 3:6], _is_parked(reports)[rows[:, 6].astype(int)])
+    clock: Clock = "utc" if is_dated.any() else "boot"
+    return Recording([UNNAMED], samples, "altitude", clock, is_measured=True)
+
+
+def _is_parked(reports: list[dict[str, Any]]) -> Bools:
+    """Before the first report, and after each. Copter logs its changes, and Plane its state."""
+
+    def after_each(states: list[bool | None], *, are_changes: bool) -> Bools:
+        known = [state for state in states if state is not None]
+        at_first = bool(known) and known[0] != are_changes
+        held = itertools.accumulate(
+            states, lambda last, state: last if state is None else state, initial=at_first
+        )
+        return np.array(list(held), bool)
+
+    flying = [report.get("isFlying") for report in reports]
+    is_parked = after_each([None if one is None else not one for one in flying], are_changes=False)
+    for meaning in (LANDED_BY_EVENT, DISARMED_BY_EVENT):
+        changes = [meaning.get(report.get("Id", 0)) for report in reports]
+        is_parked |= after_each(changes, are_changes=True)
+    return is_parked
 
 
 def _row(fix: dict[str, Any]) -> tuple[float, ...]:
@@ -61,7 +94,8 @@ def _row(fix: dict[str, Any]) -> tuple[float, ...]:
     week = fix.get("GWk", fix.get("Week", 0))
     of_week_s = fix.get("GMS", fix.get("TimeMS", fix.get("Time", 0))) / 1e3
     boot_s = fix["TimeUS"] / 1e6 if "TimeUS" in fix else fix["T"] / 1e3 if "T" in fix else of_week_s
-    utc_s = GPS_EPOCH_S + week * WEEK_S + of_week_s - LEAP_S
+    utc_s = GPS_EPOCH_S + week * WEEK_S + of_week_s - 15
+    utc_s -= bisect.bisect(LEAPS_S, utc_s)
     return tuple(map(float, (fix["Status"], boot_s, utc_s, fix["Lat"], fix["Lng"], fix["Alt"])))
 
 
@@ -93,7 +127,7 @@ def _messages(source: Source) -> Iterator[dict[str, Any]]:
             if kind != FMT and its_length >= 3:
                 lengths[SIGNATURE + bytes([kind])] = its_length
                 wanted.pop(kind, None)
-                if name in RECEIVERS:
+                if name in RECEIVERS + STATES:
                     wanted[kind] = _format(source, kind, name, its_length, layout, columns)
         offset += length
 

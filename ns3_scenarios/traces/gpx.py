@@ -52,6 +52,8 @@ def read(source: Source) -> Recording:
                     point[ELEVATION] = float(content)
                 case "fix" if content == "none":
                     point[LATITUDE] = math.nan
+                case "fix" if content == "2d":  # The schema puts it after `ele`.
+                    point[ELEVATION] = math.nan
         levels_in -= levels_in > 0
 
     markup.scan(source, start, end)
@@ -68,7 +70,7 @@ def read(source: Source) -> Recording:
         source.note("its tracks run at the same time, so each is a UAV")
         names = [str(number) for number in range(len(numbers))]
     samples = Samples.of(track * (len(names) > 1), time_ns, timed[:, LATITUDE:])
-    return Recording(names, samples, "altitude", "utc")
+    return Recording(names, samples, "altitude", "utc", is_measured=True)
 
 
 def _epoch_s(time: str) -> float:

@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ def join(paths: Sequence[Path], settings: ReadingSettings) -> Trace:
     samples, contacts = [], []
     for log, zero_ns, number in zip(logs, zeros_ns, numbers, strict=True):
         own, pairs = log.recording.samples, log.recording.contacts
-        samples.append(Samples(number[own.uav], own.time_ns - zero_ns, own.place, own.present))
+        samples.append(replace(own, uav=number[own.uav], time_ns=own.time_ns - zero_ns))
         if pairs is not None:
             contacts.append(np.hstack([number[pairs[:, :2]], pairs[:, 2:] - zero_ns]))
     thinned = _thinned(samples, logs, settings, notes)

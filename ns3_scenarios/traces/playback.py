@@ -21,7 +21,8 @@ class Path(NamedTuple):
     time_ns: Ints
     place: Floats
     present: Bools
-    """From each row to the next."""
+    parked: Bools
+    """These two hold from each row to the next."""
 
 
 class Timing(NamedTuple):
@@ -78,7 +79,17 @@ def play(trace: Trace, settings: TraceSettings, duration_ns: int | None = None) 
     if len(names) == 1:
         notes.append("The trace holds one UAV. mobility.clones makes a swarm of it.")
     tracks = [track for track, _ in flown]
-    return Flights(tracks, absences, names=kept_names, notes=notes, is_recorded=True)
+    is_parked = np.concatenate(
+        [_is_parked(paths[place], track[0]) for place, track in zip(order, tracks, strict=True)]
+    )
+    return Flights(
+        tracks, absences, names=kept_names, notes=notes, is_recorded=True, is_parked=is_parked
+    )
+
+
+def _is_parked(path: Path, times_ns: Ints) -> Bools:
+    rows: Ints = (np.searchsorted(path.time_ns, times_ns, side="right") - 1).clip(0)
+    return path.parked[rows]
 
 
 def _timing(
@@ -139,9 +150,12 @@ def _paths(trace: Trace, settings: TraceSettings, timing: Timing) -> list[Path]:
     bounds = np.searchsorted(samples.uav, np.arange(len(trace.names) + 1)).tolist()
     for first, end in itertools.pairwise(bounds):
         own = samples[first:end]
-        path = Path(own.time_ns, own.place, own.present)
+        path = Path(own.time_ns, own.place, own.present, own.parked & own.present)
+        path.parked[-1] = path.parked[-2:][0]  # It ends as its last leg does.
         if settings.pad == "hover" and own.time_ns[-1] <= timing.start_ns:
-            path = Path(np.array([timing.start_ns]), own.place[-1:], own.present[-1:])
+            path = Path(
+                np.array([timing.start_ns]), own.place[-1:], own.present[-1:], path.parked[-1:]
+            )
         else:
             path = _between(path, timing.start_ns, timing.stop_ns)
         path = path._replace(time_ns=timing.of(path.time_ns))
@@ -151,12 +165,13 @@ def _paths(trace: Trace, settings: TraceSettings, timing: Timing) -> list[Path]:
                 (laps[:, None] * timing.lap_ns + path.time_ns).ravel(),
                 np.tile(path.place, (len(laps), 1)),
                 np.tile(path.present, len(laps)),
+                np.tile(path.parked, len(laps)),
             )
         for clone in range(settings.clones):
             lag_ns = clone * to_ns(settings.clone_offset_s)
             lag_ns = lag_ns % timing.lap_ns if settings.loop else lag_ns
             offset_m = clone * np.array(settings.clone_offset_m)
-            moved = Path(path.time_ns + lag_ns, path.place + offset_m, path.present)
+            moved = path._replace(time_ns=path.time_ns + lag_ns, place=path.place + offset_m)
             missing_ns = timing.duration_ns - moved.time_ns[-1]
             is_rounding = moved.present[-2:].any() and missing_ns <= ROUNDING_NS
             if missing_ns > 0 and (settings.pad == "hover" or is_rounding):
@@ -164,6 +179,7 @@ def _paths(trace: Trace, settings: TraceSettings, timing: Timing) -> list[Path]:
                     np.append(moved.time_ns, timing.duration_ns),
                     np.vstack([moved.place, moved.place[-1]]),
                     np.append(moved.present[:-1], [True, False]),
+                    np.append(moved.parked, moved.parked[-1]),
                 )
             paths.append(_between(_one_an_instant(moved), 0, timing.duration_ns))
     return paths
@@ -180,7 +196,7 @@ def _one_an_instant(path: Path) -> Path:
     ends = np.flatnonzero(~is_tied)
     before = np.append(False, path.present[ends[:-1]])
     through = (before & path.present[ends])[np.searchsorted(ends, count)]
-    return Path(times_ns, path.place, np.where(is_tied, through, path.present))
+    return path._replace(time_ns=times_ns, present=np.where(is_tied, through, path.present))
 
 
 def _between(path: Path, start_ns: int, stop_ns: int) -> Path:
@@ -194,12 +210,12 @@ def _between(path: Path, start_ns: int, stop_ns: int) -> Path:
     rows = (np.searchsorted(times_ns, cut_ns, side="right") - 1).clip(0)
     present = path.present[rows]
     places = np.where(present[:, None], at(times_ns, path.place, cut_ns), path.place[rows])
-    return Path(cut_ns, places, np.append(present[:-1], False))
+    return Path(cut_ns, places, np.append(present[:-1], False), path.parked[rows])
 
 
 def _flown(path: Path, end_ns: int) -> tuple[Track, Spells]:
     """A track from 0 to the end, and its absences. It depends on no row inside an absence."""
-    times_ns, places, present = path
+    times_ns, places, present, _ = path
     if not present.any():
         return stay(places[0].tolist(), end_ns), [0, end_ns]
     was_present = np.roll(present, 1)

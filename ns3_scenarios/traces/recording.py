@@ -19,6 +19,7 @@ Clock = Literal["run", "utc", "boot"]
 YEAR_2000_S = 946_684_800
 MAX_TIME_S = 4.5e9  # The year 2112. The difference of two such times in ns still fits 64 bits.
 MAX_COORDINATE_M = 1e8
+METRES_A_DEGREE = 111_200
 UNNAMED = ""
 STATION = ("station_x", "station_y", "station_z")
 
@@ -32,12 +33,16 @@ class Samples:
     place: Floats
     present: Bools
     """Whether the UAV is there from this row to its next."""
+    parked: Bools
+    """Whether it stands on the ground meanwhile."""
 
     @classmethod
-    def of(cls, uav: ArrayLike, time_ns: Ints, place: ArrayLike) -> Self:
+    def of(cls, uav: ArrayLike, time_ns: Ints, place: ArrayLike, parked: ArrayLike = False) -> Self:
         uavs = np.broadcast_to(np.asarray(uav, np.int64), len(time_ns))
         places = np.array(place, float, order="C").reshape(len(time_ns), 3)
-        return cls(uavs, time_ns, places, np.ones(len(time_ns), bool))
+        return cls(
+            uavs, time_ns, places, np.ones(len(time_ns), bool), np.full(len(time_ns), parked, bool)
+        )
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
@@ -92,6 +97,8 @@ class Recording:
     clock: Clock = "run"
     is_sampled: bool = True
     """False where the rows are the exact corners of a path, and two in one instant are a jump."""
+    is_measured: bool = False
+    """A device's log, whose places and times may be off, and not a simulator's."""
     contacts: Ints | None = None
     """In place of samples: rows of uav, peer, up_ns, down_ns."""
     end_ns: int | None = None
@@ -105,6 +112,22 @@ def seconds_to_ns(values: ArrayLike, unit_ns: int = SECOND_NS) -> Ints:
     nanoseconds: Ints = np.rint(fraction * unit_ns).astype(np.int64)
     nanoseconds += whole.astype(np.int64) * unit_ns
     return nanoseconds
+
+
+def apart_m(ones: Floats, others: Floats, frame: Frame) -> Floats:
+    """Good to a percent for fixes near each other, which is enough to tell a jump."""
+    first, second, up = (others - ones).T
+    if frame != "local":
+        east_deg = (second - 360 * np.rint(second / 360)) * np.cos(np.radians(ones[:, 0]))
+        first, second = first * METRES_A_DEGREE, east_deg * METRES_A_DEGREE
+    metres: Floats = np.sqrt(first**2 + second**2 + up**2)
+    return metres
+
+
+def runs(holds: Bools) -> tuple[Ints, Ints]:
+    """Where each run of true values begins, and where the first false one after it is."""
+    edges = np.flatnonzero(np.diff(holds, prepend=False, append=False))
+    return edges[::2], edges[1::2]
 
 
 def counted(count: int, noun: str) -> str:

@@ -92,6 +92,9 @@ class ReadingSettings(Settings):
         description="A UAV is absent in a longer gap between samples. Unset, it flies straight on.",
         examples=[30],
     )
+    smooth: bool = Field(
+        True, description="Take scatter, bursts and repeated fixes out of logs that show them."
+    )
     tolerance_m: float | None = Field(
         None,
         ge=0,

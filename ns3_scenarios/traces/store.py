@@ -9,6 +9,7 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -104,7 +105,7 @@ def _code_digest() -> bytes:
 
 def _recall(entry: Path) -> Trace:
     with np.load(entry, allow_pickle=False) as stored:
-        samples = Samples(*(stored[name] for name in ("uav", "time_ns", "place", "present")))
+        samples = Samples(*(stored[column.name] for column in fields(Samples)))
         facts = json.loads(stored["facts"].tobytes())
         return Trace(samples=samples, contacts=stored.get("contacts"), **facts)
 

@@ -21,6 +21,7 @@ def is_dense(samples: Samples) -> Bools:
 def thin(samples: Samples, may_go: Bools, tolerance_m: float) -> Samples:
     """Douglas-Peucker on all legs at once, with the error taken at each sample's own time."""
     keep = ~(may_go & samples.present & np.roll(samples.present, 1))
+    keep |= samples.parked != np.roll(samples.parked, 1)
     keep[::LONGEST_LEG] = True
     axes, rows = np.ascontiguousarray(samples.place.T), np.flatnonzero(~keep)
     passes = 0

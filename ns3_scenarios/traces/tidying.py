@@ -1,14 +1,24 @@
 """Puts a recording's samples in order, drops the false ones, and says what is odd in the rest."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bridge.units import SECOND_NS, to_ns, to_s
 from ns3_scenarios.flights import IMPOSSIBLE_MPS, Floats, Ints
-from ns3_scenarios.traces.recording import UNNAMED, Bools, Frame, Recording, Samples, counted
+from ns3_scenarios.traces import parking, smoothing, staleness
+from ns3_scenarios.traces.recording import (
+    UNNAMED,
+    Bools,
+    Frame,
+    Recording,
+    Samples,
+    apart_m,
+    counted,
+)
 from ns3_scenarios.traces.source import Source
 
 SHORTEST_STEP_S = 0.1  # Telemetry comes in bursts, so closer stamps say nothing of speed.
-METRES_A_DEGREE = 111_200
 MAX_GLITCH_SAMPLES = 5
 GAP_S, GAP_STEPS = 5.0, 5
 
@@ -17,7 +27,10 @@ def tidy(source: Source, recording: Recording) -> None:
     samples = recording.samples
     if recording.frame != "local":
         samples = _with_a_fix(source, samples)
-    samples = _one_an_instant(source, samples.sorted(), recording.is_sampled)
+    samples, may_be_off = samples.sorted(), recording.is_measured and source.settings.smooth
+    if may_be_off and (late := staleness.spread_bursts(samples, recording.frame)):
+        source.note(f"{counted(late, 'sample')} came in bursts, and went back to the stalls before")
+    samples = _one_an_instant(source, samples, recording.is_sampled)
     _fill_heights(source, samples)
     if recording.frame != "local" and recording.clock != "run":
         samples = _without_glitches(source, samples)
@@ -28,7 +41,35 @@ def tidy(source: Source, recording: Recording) -> None:
         _report_gaps(source, recording)
     if max_gap_s and recording.is_sampled:
         samples.present &= np.diff(samples.time_ns, append=0) <= to_ns(max_gap_s)
+    if may_be_off:
+        recording.samples = samples = _steadied(source, samples, recording.frame)
+    if recording.is_measured and samples.parked.any():
+        samples.parked = parking.believable(samples, recording.frame)
     _report_jumps(source, recording)
+    if parked_ns := np.diff(samples.time_ns, append=0)[samples.parked & samples.present].sum():
+        source.note(f"{to_s(parked_ns):,.1f} s on the ground take no flight power")
+
+
+def would_be_steadied(samples: Samples) -> bool:
+    """Whether `tidy` would change these rows in metres, if it took them for a log."""
+    trial = replace(samples, place=samples.place.copy())
+    return bool(
+        staleness.spread_bursts(trial, "local")
+        or len(staleness.without_repeats(trial, "local")) < len(trial)
+        or len(smoothing.smooth(trial, "local"))
+    )
+
+
+def _steadied(source: Source, samples: Samples, frame: Frame) -> Samples:
+    fresh = staleness.without_repeats(samples, frame)
+    if repeats := len(samples) - len(fresh):
+        source.note(f"dropped {counted(repeats, 'sample')} that repeated the fix before")
+    if len(moved_m := smoothing.smooth(fresh, frame)):
+        source.note(
+            f"its positions scatter, and were smoothed by {moved_m.mean():,.1f} m on average and "
+            f"{moved_m.max():,.1f} m at most (mobility.smooth)"
+        )
+    return fresh
 
 
 def _with_a_fix(source: Source, samples: Samples) -> Samples:
@@ -84,16 +125,6 @@ def _fill_heights(source: Source, samples: Samples) -> None:
         up[unknown] = np.interp(times_ns[unknown], times_ns[known], up[known]) if len(known) else 0
 
 
-def _apart_m(ones: Floats, others: Floats, frame: Frame) -> Floats:
-    """Good to a percent for fixes near each other, which is enough to tell a jump."""
-    first, second, up = (others - ones).T
-    if frame != "local":
-        east_deg = (second - 360 * np.rint(second / 360)) * np.cos(np.radians(ones[:, 0]))
-        first, second = first * METRES_A_DEGREE, east_deg * METRES_A_DEGREE
-    metres: Floats = np.sqrt(first**2 + second**2 + up**2)
-    return metres
-
-
 def _is_impossible(metres: Floats, steps_ns: Ints) -> Bools:
     return metres > IMPOSSIBLE_MPS * np.maximum(steps_ns / SECOND_NS, SHORTEST_STEP_S)
 
@@ -102,7 +133,7 @@ def _without_glitches(source: Source, samples: Samples) -> Samples:
     """A few fixes that are impossibly far from a path which is possible without them."""
     places, times_ns = samples.place, samples.time_ns
     is_last = samples.is_last
-    is_jump = _is_impossible(_apart_m(places[:-1], places[1:], "altitude"), np.diff(times_ns))
+    is_jump = _is_impossible(apart_m(places[:-1], places[1:], "altitude"), np.diff(times_ns))
     is_jump &= ~is_last[:-1]
     if not is_jump.any() or is_jump.mean() > 0.3:
         return samples
@@ -111,7 +142,7 @@ def _without_glitches(source: Source, samples: Samples) -> Samples:
     short = np.flatnonzero(ends - starts <= MAX_GLITCH_SAMPLES)
     start, end = starts[short], ends[short]
     before, after = start - 1, end % len(samples)
-    bridge_m = _apart_m(places[before], places[after], "altitude")
+    bridge_m = apart_m(places[before], places[after], "altitude")
     is_inside = ~is_last[before] & ~is_last[end - 1]
     is_stray = is_inside & ~_is_impossible(bridge_m, times_ns[after] - times_ns[before])
     is_long = np.append(ends - starts > 2 * MAX_GLITCH_SAMPLES, False)
@@ -154,7 +185,7 @@ def _report_gaps(source: Source, recording: Recording) -> None:
 
 def _report_jumps(source: Source, recording: Recording) -> None:
     samples = recording.samples
-    metres = _apart_m(samples.place[:-1], samples.place[1:], recording.frame) * samples.present[:-1]
+    metres = apart_m(samples.place[:-1], samples.place[1:], recording.frame) * samples.present[:-1]
     is_jump = _is_impossible(metres, np.diff(samples.time_ns))
     if is_jump.any():
         row = int((metres * is_jump).argmax())

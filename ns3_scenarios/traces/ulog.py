@@ -10,11 +10,20 @@ from numpy.typing import NDArray
 from pyulog import ULog
 
 from ns3_scenarios.flights import Floats, Ints
-from ns3_scenarios.traces.recording import MAX_TIME_S, UNNAMED, Recording, Samples, counted
+from ns3_scenarios.traces.recording import (
+    MAX_TIME_S,
+    UNNAMED,
+    Bools,
+    Frame,
+    Recording,
+    Samples,
+    counted,
+)
 from ns3_scenarios.traces.source import CUT_OFF, Source
 
 Topic: TypeAlias = dict[str, NDArray[Any]]
 GLOBAL, LOCAL = "vehicle_global_position", "vehicle_local_position"
+LANDED = "vehicle_land_detected"
 RECEIVERS = ["vehicle_gps_position", "sensor_gps"]
 HEADER_BYTES, MAX_FIELDS = 16, 65_535
 MAX_RETURNS = 20
@@ -54,7 +63,7 @@ def read(source: Source) -> Recording:
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # pyulog prints its complaints.
             _check_formats(ULog(_Bytes(source.data), parse_header_only=True))
-            log = ULog(_Bytes(source.data), [GLOBAL, LOCAL, *RECEIVERS])
+            log = ULog(_Bytes(source.data), [GLOBAL, LOCAL, LANDED, *RECEIVERS])
     except Exception as error:  # It has no one type for the ways in which a file can be wrong.
         raise source.error(f"this is no readable ULog: {error!s:.200}") from None
     if log.file_corruption:
@@ -66,7 +75,7 @@ def read(source: Source) -> Recording:
         return [one.data for name in names for one in log.data_list if one.name == name]
 
     try:
-        return _recording(source, topics(GLOBAL), topics(*RECEIVERS), topics(LOCAL))
+        return _recording(source, topics(GLOBAL), topics(*RECEIVERS), topics(LOCAL), topics(LANDED))
     except KeyError as error:
         raise source.error(f"its position messages lack the field {error}") from None
 
@@ -79,7 +88,11 @@ def _ends_with_a_message(data: bytes) -> bool:
 
 
 def _recording(
-    source: Source, estimates: list[Topic], receivers: list[Topic], local: list[Topic]
+    source: Source,
+    estimates: list[Topic],
+    receivers: list[Topic],
+    local: list[Topic],
+    landed: list[Topic],
 ) -> Recording:
     offset_us = _utc_offset_us(receivers)
     choices = [
@@ -94,6 +107,9 @@ def _recording(
         else:
             places = _geographic(topic)
         boot_us = _boot_us(topic)
+        if "fix_type" not in topic:  # An estimate is published a varying time after it holds.
+            sampled_us = _boot_us(topic, "timestamp_sample")
+            boot_us = np.where(np.abs(boot_us - sampled_us) < 10**6, sampled_us, boot_us)
         valid = np.isfinite(places[:, :2]).all(axis=1) & (has_fix != 0) & (boot_us > 0)
         valid &= np.isfinite(places[:, 2]) if is_local else places[:, :2].any(axis=1)
         if valid.sum() < 2:
@@ -102,16 +118,28 @@ def _recording(
             source.note(f"dropped {counted(int((~valid).sum()), 'sample')} without a fix")
         if is_local:
             source.note("it has no global position, so it is measured from its own take-off")
-        samples = Samples.of(0, (boot_us[valid] + (offset_us or 0)) * 1000, places[valid])
+        places[topic.get("z_valid" if is_local else "alt_valid", True) == 0, 2] = np.nan
+        boot_us = boot_us[valid]
+        time_ns = (boot_us + (offset_us or 0)) * 1000
+        samples = Samples.of(0, time_ns, places[valid], _has_landed(landed, boot_us))
+        frame: Frame = "local" if is_local else "altitude"
         return Recording(
-            [UNNAMED], samples, "local" if is_local else "altitude", "utc" if offset_us else "boot"
+            [UNNAMED], samples, frame, "utc" if offset_us else "boot", is_measured=True
         )
     raise source.error("it holds no valid position: the vehicle never had a fix")
 
 
-def _boot_us(topic: Topic) -> Ints:
+def _has_landed(reports: list[Topic], boot_us: Ints) -> Bools:
+    if not reports:
+        return np.zeros(len(boot_us), bool)
+    latest = np.searchsorted(_boot_us(reports[0]), boot_us, side="right") - 1
+    return np.asarray(reports[0]["landed"][latest.clip(0)], bool)
+
+
+def _boot_us(topic: Topic, field: str = "timestamp") -> Ints:
     """0 for a time that only damage explains."""
-    return np.where(topic["timestamp"] < MAX_TIME_S * 1e6, topic["timestamp"], 0).astype(int)
+    time_us = topic.get(field, topic["timestamp"])
+    return np.where(time_us < MAX_TIME_S * 1e6, time_us, 0).astype(int)
 
 
 def _geographic(topic: Topic) -> Floats:

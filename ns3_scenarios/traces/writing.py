@@ -12,6 +12,7 @@ from ns3_scenarios.flights import Flights
 from ns3_scenarios.traces.recording import STATION, Samples
 from ns3_scenarios.traces.tables.names import as_cell, as_cells
 from ns3_scenarios.traces.thinning import is_dense
+from ns3_scenarios.traces.tidying import would_be_steadied
 
 __all__ = ["as_cell", "while_present", "write_trajectories"]
 
@@ -31,7 +32,9 @@ def write_trajectories(flights: Flights, file: BinaryIO) -> None:
     columns |= dict(zip(("x_m", "y_m", "z_m"), samples.place.T, strict=True))
     if not (samples.present | (samples.is_last & ~samples.is_first)).all():
         columns["present"] = samples.present.astype(int)
-    if is_dense(samples).any():
+    if samples.parked.any():
+        columns["parked"] = samples.parked.astype(int)
+    if is_dense(samples).any() or samples.parked.any() or would_be_steadied(samples):
         columns["exact"] = np.ones(len(samples), int)
     if flights.uavs > flights.flying:
         for role, metres in zip(STATION, flights.position_m[-1], strict=True):
@@ -58,6 +61,7 @@ def while_present(flights: Flights) -> Samples:
     for uav in flights.absences:
         own = slice(flights.first[uav], flights.first[uav + 1])
         samples.present[own] &= flights.is_present(uav, samples.time_ns[own])
+    samples.parked = flights.is_parked[rows] & samples.present
     keep = samples.present | np.roll(samples.present, 1)
     # A last row stands for a UAV that is never there, or for an end at which none is.
     lasts = np.flatnonzero(samples.is_last)

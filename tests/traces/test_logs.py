@@ -144,3 +144,42 @@ def test_a_new_kind_of_note_is_not_crowded_out(swarm):
     trace = swarm(contents | {"b": logs.gpx(with_a_gap)})
     assert says(trace, "b.log: 1 gap between samples")
     assert says(trace, "Left out: 6 more notes")
+
+
+def test_px4s_estimate_holds_at_its_sample_time_and_may_lack_an_altitude(read):
+    fields = "uint64_t timestamp_sample;double lat;double lon;float alt;bool alt_valid;"
+    rows = [
+        ((t + 9) * 10**6 + t % 2 * 300_000, (t + 9) * 10**6, lat, lon, up * (t != 3), t != 3)
+        for t, _, lat, lon, up in fixes()[2:9]
+    ]
+    trace = read(logs.ulog_of("vehicle_global_position", fields, "Qddf?", rows))
+    assert trace.position(0, 3) == pytest.approx([0, 3 * NORTH_MPS, 3], abs=0.02)
+
+
+def test_a_2d_fix_has_no_elevation(read):
+    log = logs.gpx([(t, fix, lat, lon, up * (t != 3)) for t, fix, lat, lon, up in fixes()[2:]])
+    before, after = log.split(b"<ele>0</ele>")
+    trace = read(before + b"<ele>0</ele>" + after.replace(b"3d", b"2d", 1))
+    assert trace.position(0, 3)[2] == pytest.approx(3, abs=0.02)
+
+
+def test_gps_time_led_utc_by_16_s_in_2014(read):
+    since_s = 1_400_000_000 - UTC_S
+    rows = [(t * 10**6, 0, *logs.gps_fix(since_s + t - 2, *rest)) for t, *rest in fixes()[2:]]
+    assert read(logs.dataflash_of(rows)).start_utc.timestamp() == 1_400_000_000
+
+
+def test_an_antenna_tracker_is_no_uav(read):
+    def says(link, _):
+        return [link.heartbeat_encode(5 if link.srcSystem == 2 else 2, 3, 128, 0, 4)]
+
+    assert read(logs.tlog(fixes(), systems=(1, 2, 3), says=says)).names == ["1", "3"]
+
+
+def test_stalls_are_taken_out_by_the_receivers_clock_too(read):
+    link, records = logs.mavlink2.MAVLink(None, srcSystem=1), []
+    for t, _, lat, lon, _ in fixes()[2:9]:
+        place = round(lat * 1e7), lon * 10**7, 400_000
+        fix = link.gps_raw_int_encode((t + 9) * 10**6, 3, *place, 0, 0, 0, 0, 9).pack(link)
+        records.append(((UTC_S + t) * 10**6 + t % 2 * 600_000).to_bytes(8) + fix)
+    assert read(b"".join(records)).position(0, 3)[1] == pytest.approx(3 * NORTH_MPS, abs=0.05)

@@ -58,6 +58,8 @@ NAMES = {
     "altitudeagl altagl heightagl agl ascent",
     "fix": "fixtype fix fixquality",
     "satellites": "satellites satellitesused satellitesvisible numsats nsats sats gpsnum",
+    "parked": "parked landed landedstate onground isonground groundorsky",
+    "flying": "flying isflying inair airborne armed isarmed ismotoron ismotorup",
     "present": "present",
     "exact": "exact",
 } | {role: role.replace("_", "") for role in STATION}

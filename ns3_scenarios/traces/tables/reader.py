@@ -1,11 +1,14 @@
 """A table's rows as samples of position, or as contacts."""
 
+import contextlib
+
 import numpy as np
 import polars as pl
 
+from bridge.errors import InputError
 from bridge.units import SECOND_NS, to_s
 from ns3_scenarios.flights import Floats, Ints
-from ns3_scenarios.traces import text
+from ns3_scenarios.traces import parking, text
 from ns3_scenarios.traces.recording import (
     MAX_COORDINATE_M,
     STATION,
@@ -15,7 +18,9 @@ from ns3_scenarios.traces.recording import (
     Frame,
     Recording,
     Samples,
+    apart_m,
     counted,
+    runs,
 )
 from ns3_scenarios.traces.source import Source
 from ns3_scenarios.traces.tables.cells import Layout, find_layout, read_cells
@@ -26,6 +31,11 @@ from ns3_scenarios.traces.tables.times import FIGURE, Times, is_figures, read_ti
 
 OTHER_TIMES = ["time 2", "time 3", "time 4"]
 SUSPECT_STEP_S = 2000
+FEWEST_TIES = 10
+PARKED_WORDS = {
+    "parked": ["1", "1.0", "true", "yes", "ground", "on_ground"],
+    "flying": ["0", "0.0", "false", "no", "disarmed"],
+}
 
 
 def read(source: Source) -> Recording:
@@ -75,7 +85,8 @@ def _choose(source: Source, layout: Layout) -> dict[str, Column]:
     if "height" in heights and roles["height"][0].title.lower().startswith("osd"):
         heights.insert(0, "height")  # DJI's altitude is often a barometer's, or empty.
     heights.sort(key=lambda role: role not in given)
-    extras = ["uav", "present", "exact", *(["fix", "satellites"] if "lat" in needed else STATION)]
+    extras = ["uav", "present", "exact", "parked", "flying"]
+    extras += ["fix", "satellites"] if "lat" in needed else STATION
     if "peer" not in needed and "uav" in roles and is_of_contacts(roles["uav"][0]):
         del roles["uav"]
     chosen = [*needed, *heights[:1], "date", *(extras if "peer" not in needed else [])]
@@ -87,6 +98,8 @@ def _choose(source: Source, layout: Layout) -> dict[str, Column]:
                 f"columns {first.place + 1} and {others[0].place + 1} are both {first.title!r}. "
                 f"Give the number of one in mobility.columns.{role}."
             )
+    if "alt" in wanted and "height" in roles:  # It shows when the UAV is on the ground.
+        wanted["height"] = roles["height"][0]
     if "peer" not in wanted:
         wanted |= dict(zip(OTHER_TIMES, roles["time"][1:], strict=False))
     return wanted
@@ -126,7 +139,7 @@ def _positions(table: Numbers) -> Recording:
     for lost, what in ((~has_fix, "a fix"), (has_fix & ~valid, "a time")):
         if lost.any():
             source.note(f"dropped {counted(int(lost.sum()), 'row')} without {what}")
-    samples = Samples.of(uav, times.ns, places)
+    samples = Samples.of(uav, times.ns, places, _says_parked(table))
     if "present" in wanted and table.rows["present"].is_in(["0", "1"]).all():
         samples.present = (table.rows["present"] == "1").to_numpy()
     samples, lines = samples[valid], table.rows["line"].to_numpy()[valid]
@@ -134,6 +147,8 @@ def _positions(table: Numbers) -> Recording:
         raise source.error("none of its rows has both a time and a position")
     order = samples.order()
     samples, lines = samples[order], lines[order]
+    if "parked" not in wanted and (height_m := _above_take_off_m(table, frame, places)) is not None:
+        samples.parked |= parking.at_take_off_height(samples, height_m[valid][order], frame)
     is_exact = "exact" in wanted and (table.rows["exact"] == "1").all()
     _check_steps(table, samples, lines, frame)
     clock = _clock(times, "run" if frame == "local" else "boot")
@@ -142,8 +157,31 @@ def _positions(table: Numbers) -> Recording:
         source.note(f"{counted(len(alone), 'UAV')} with a single row stayed there to the end")
         samples = Samples.join([samples, alone.held(None, samples.time_ns.max())])
     return Recording(
-        names, samples, frame, clock, is_sampled=not is_exact, station_m=_station(table)
+        names,
+        samples,
+        frame,
+        clock,
+        is_sampled=not is_exact,
+        is_measured=not is_exact,
+        station_m=_station(table),
     )
+
+
+def _says_parked(table: Numbers) -> Bools:
+    for role, words in PARKED_WORDS.items():
+        if role in table.wanted:
+            cells = table.rows[role].str.to_lowercase().forward_fill()
+            return cells.is_in(words).fill_null(False).to_numpy()
+    return np.zeros(len(table.rows), bool)
+
+
+def _above_take_off_m(table: Numbers, frame: Frame, places: Floats) -> Floats | None:
+    """A simulator's z of 0 is no ground. An altitude that begins at 0 is a height."""
+    if "height" in table.wanted and "alt" in table.wanted:
+        with contextlib.suppress(InputError):  # The flight is whole without this column.
+            unit = table.source.settings.units.height
+            return table.scaled("height", "height", unit, MAX_COORDINATE_M)
+    return places[:, 2] if frame != "local" or "height" in table.wanted else None
 
 
 def _station(table: Numbers) -> list[float] | None:
@@ -238,7 +276,8 @@ def _check_steps(table: Numbers, rows: Samples, lines: Ints, frame: Frame) -> No
     apart = np.abs(rows.place[ties + 1, :2] - rows.place[ties, :2]).max(axis=1, initial=0)
     # A log may stamp several fixes with one second, but they lie within metres of each other.
     clashes = ties[apart > (1 if frame == "local" else 1e-4)]
-    if len(clashes) > (0 if frame == "local" else len(rows) / 10):
+    is_ambiguous = len(clashes) > (0 if frame == "local" else len(rows) / 10)
+    if is_ambiguous and not (len(ties) >= FEWEST_TIES and _follow_one_path(rows, ties, frame)):
         raise table.source.error(
             f"this row and line {lines[clashes[0]]} put one UAV in two places at one time. Name "
             "the column of UAVs in mobility.columns.uav, or a finer one in mobility.columns.time.",
@@ -252,6 +291,17 @@ def _check_steps(table: Numbers, rows: Samples, lines: Ints, frame: Frame) -> No
             f"read as seconds, column {table.title('time')} has {step_s:,.0f} s between samples. "
             'Set mobility.units.time to "s", "ms" or "us".'
         )
+
+
+def _follow_one_path(rows: Samples, ties: Ints, frame: Frame) -> bool:
+    """One UAV's next instant goes on from its last fix. Several UAVs' go on from their first."""
+    first, last = runs(np.isin(np.arange(len(rows)), ties))
+    goes_on = ~rows.is_last[last]
+    first, last, level = first[goes_on], last[goes_on], np.nan_to_num(rows.place) * (1, 1, 0)
+    from_last_m, from_first_m = (
+        apart_m(level[start], level[last + 1], frame).sum() for start in (last, first)
+    )
+    return bool(from_last_m < 0.8 * from_first_m)
 
 
 def _contacts(table: Numbers) -> Recording:
