@@ -123,5 +123,5 @@ def test_without_ns3_a_run_and_a_study_say_what_to_do_before_they_start(tmp_path
     with pytest.raises(skygossip.RunError, match=remedy):
         skygossip.run("quickstart", tmp_path / "run")
     monkeypatch.chdir(tmp_path)
-    assert re.match(remedy, Errand(Job({}, str(tmp_path))).do().error)
+    assert re.match(remedy, Errand(Job({}, str(tmp_path), {})).do().error)
     assert list(tmp_path.iterdir()) == []
