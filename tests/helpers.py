@@ -22,7 +22,7 @@ def cli(*arguments, **options):
 
 def cli_here(*arguments, cwd="."):
     """The same in this process, which is spared seconds of imports."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with (
         contextlib.chdir(cwd),
         contextlib.redirect_stdout(out),
@@ -32,7 +32,8 @@ def cli_here(*arguments, cwd="."):
         pytest.raises(SystemExit) as ending,
     ):
         main()
-    return subprocess.CompletedProcess(arguments, ending.value.code, out.getvalue(), err.getvalue())
+    printed = out.buffer.getvalue().decode()
+    return subprocess.CompletedProcess(arguments, ending.value.code, printed, err.getvalue())
 
 
 def sets(changes):

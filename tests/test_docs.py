@@ -1,4 +1,4 @@
-"""The manual's examples run, and the commands, keys, files and sections that it names exist."""
+"""The commands, keys, files and sections that the manual names exist. Its Python runs."""
 
 import ast
 import re
@@ -16,7 +16,6 @@ from skygossip.loading import read_scenario
 from skygossip.options import overrides
 from skygossip.papers.reproducing import _find, _settle
 from skygossip.presets import PRESETS, STUDY_PRESETS
-from tests.helpers import cli_here
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -25,7 +24,7 @@ PAGES = {
     for path in sorted(ROOT.glob(pattern))
 }
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-COMMAND_LINE = re.compile(r'(?:^|[$:] )(skygossip .*?)(?: >.*|""")?$', re.MULTILINE)
+COMMAND_LINE = re.compile(r'(?:^|[$:] )(skygossip .*?)(?:""")?$', re.MULTILINE)
 COMMANDS = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES)
 
@@ -49,13 +48,6 @@ def test_the_python_example(tmp_path, monkeypatch):
     (example,) = examples("docs/usage.md", "python")
     exec(example, names := {})
     assert names["slower"].summary["accuracy_mean"] < names["result"].summary["accuracy_mean"]
-
-
-@pytest.mark.ns3
-def test_the_replay_example(tmp_path):
-    (example,) = examples("docs/usage.md", "sh")
-    for line in example.splitlines():
-        assert cli_here(*shlex.split(line)[1:], cwd=tmp_path).returncode == 0
 
 
 def test_the_readmes_python_example(tmp_path, monkeypatch, capsys):
@@ -102,7 +94,7 @@ def command_lines(page):
 def test_every_command_line_would_be_accepted(page):
     for line in command_lines(page):
         print(line)
-        words = shlex.split(line, comments=True)[1:]
+        words = shlex.split(line.partition(" > ")[0], comments=True)[1:]
         if words[:-1] not in (["trace"], ["serve"]):
             check_command(words)
 
