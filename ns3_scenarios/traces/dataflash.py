@@ -9,6 +9,7 @@ import contextlib
 import io
 import itertools
 import struct
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -42,17 +43,19 @@ DISARMED_BY_EVENT = {11: True, 10: False}
 
 
 def read(source: Source) -> Recording:
-    receivers: dict[tuple[str, int], list[tuple[float, ...]]] = defaultdict(list)
+    receivers: dict[tuple[str, int], array[float]] = defaultdict(lambda: array("d"))
     reports: list[dict[str, Any]] = []
     try:
         for message in _messages(source):
             if (name := message["mavpackettype"]) in STATES:
                 reports.append(message)
             else:
-                receivers[name, message.get("I", 0)].append((*_row(message), len(reports)))
+                receivers[name, message.get("I", 0)].extend((*_row(message), len(reports)))
     except (KeyError, TypeError, ValueError) as error:
         raise source.error(f"its GPS records are not ArduPilot's: {error!s:.100}") from None
-    tables = [np.array(rows) for _, rows in sorted(receivers.items())] or [np.empty((0, 7))]
+    tables = [np.reshape(rows, (-1, 7)) for _, rows in sorted(receivers.items())] or [
+        np.empty((0, 7))
+    ]
     fixed = [(table[:, 0] >= FIX_3D) & (np.abs(table[:, 1]) < MAX_TIME_S) for table in tables]
     most = max(one.sum() for one in fixed)
     if not most:

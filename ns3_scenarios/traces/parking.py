@@ -11,9 +11,13 @@ SAME_SPOT_M, FARTHEST_DRIFT_M = 5.0, 50.0
 
 def at_take_off_height(samples: Samples, height_m: Floats, frame: Frame) -> Bools:
     """The sorted rows at height 0 where a UAV begins or ends, if it begins so and ever climbs."""
+    if (is_lacking := np.isnan(height_m)).any():
+        is_parked, known = np.zeros(len(samples), bool), np.flatnonzero(~is_lacking)
+        is_parked[known] = at_take_off_height(samples[known], height_m[known], frame)
+        return is_parked
     first, last = np.flatnonzero(samples.is_first), np.flatnonzero(samples.is_last)
     sizes, is_low = last + 1 - first, np.abs(height_m) <= ON_THE_GROUND_M
-    takes_off = is_low[first] & (np.fmax.reduceat(height_m, first) >= ALOFT_M)
+    takes_off = is_low[first] & (np.maximum.reduceat(height_m, first) >= ALOFT_M)
     rows = np.flatnonzero(is_low & np.repeat(takes_off, sizes))
     is_parked = np.zeros(len(samples), bool)
     for ends in (np.repeat(first, sizes)[rows], np.repeat(last, sizes)[rows]):

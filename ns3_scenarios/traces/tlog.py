@@ -1,6 +1,7 @@
 """MAVLink telemetry logs: each frame behind the time at which the ground station got it."""
 
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -42,7 +43,7 @@ class _Sender:
 
 
 def read(source: Source) -> Recording:
-    found: dict[tuple[int, int, int], list[tuple[int, ...]]] = defaultdict(list)
+    found: dict[tuple[int, int, int], array[int]] = defaultdict(lambda: array("q"))
     fix_types: dict[int, int] = {}
     had_a_fix = set()
     senders: dict[tuple[int, int], _Sender] = defaultdict(_Sender)
@@ -59,11 +60,11 @@ def read(source: Source) -> Recording:
             had_a_fix.add(system)
         boot_us = 1000 * message.time_boot_ms if kind == FUSED else message.time_usec % 2**62
         row = time_us, has_fix, message.lat, message.lon, message.alt, boot_us, len(sender.parked)
-        found[system, kind, message.get_srcComponent()].append(row)
+        found[system, kind, message.get_srcComponent()].extend(row)
 
     best: dict[int, tuple[tuple[bool, int], int, Any]] = {}
     for (system, kind, component), rows in found.items():
-        table, sender = np.array(rows), senders[system, component]
+        table, sender = np.reshape(rows, (-1, 7)), senders[system, component]
         table[:, 6] = np.array(sender.parked or [False])[(table[:, 6] - 1).clip(0)]
         flies_without_gps = kind == FUSED and system not in had_a_fix
         valid = table[((table[:, 1] == 1) | flies_without_gps) & table[:, 2:4].any(axis=1)]

@@ -4,6 +4,7 @@ import struct
 
 import pytest
 
+from skygossip import InputError
 from tests.test_energy import HOVER_W
 from tests.traces import logs
 from tests.traces.sorties import charged_j
@@ -89,12 +90,19 @@ def test_only_the_time_aloft_is_charged(read, kind):
         (table("height", lambda t: 0.3 + height_m(t)), HEIGHT_M),
         (table("height,landed", lambda t: f"{height_m(t)},0"), HEIGHT_M),
         (table("alt,height", lambda t: f"{400 + height_m(t)},unknown"), HEIGHT_M),
+        (table("alt,height", lambda t: f"{400 + height_m(t)},"), HEIGHT_M),
         ("t,x,y,z\n0,0,0,0\n20,0,0,0\n25,0,0,5\n60,0,0,5\n", HEIGHT_M),
     ],
-    ids=["GPX", "static", "low", "said aloft", "no heights", "simulated"],
+    ids=["GPX", "static", "low", "said aloft", "words for heights", "no heights", "simulated"],
 )
 def test_what_may_be_a_hover_is_one(read, log, climb_m):
     assert charged_j(read(log)) == pytest.approx(END_S * HOVER_W + 2 * 9.80665 * climb_m)
+
+
+def test_a_missing_height_spoils_one_step_and_a_wrong_one_is_named(read):
+    assert says(read(LOGS["Airdata"].replace("400,0.0", "400,", 1)), "29.0 s on the ground")
+    with pytest.raises(InputError, match="line 2: 'low' in column 'height_above"):
+        read(LOGS["Airdata"].replace("400,0.0", "400,low", 1))
 
 
 def test_a_uav_that_travels_flies_whatever_its_log_says(read):

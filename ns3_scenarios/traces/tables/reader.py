@@ -1,11 +1,8 @@
 """A table's rows as samples of position, or as contacts."""
 
-import contextlib
-
 import numpy as np
 import polars as pl
 
-from bridge.errors import InputError
 from bridge.units import SECOND_NS, to_s
 from ns3_scenarios.flights import Floats, Ints
 from ns3_scenarios.traces import parking, text
@@ -24,7 +21,7 @@ from ns3_scenarios.traces.recording import (
 )
 from ns3_scenarios.traces.source import Source
 from ns3_scenarios.traces.tables.cells import Layout, find_layout, read_cells
-from ns3_scenarios.traces.tables.columns import Column, is_of_contacts
+from ns3_scenarios.traces.tables.columns import METRES, Column, is_of_contacts
 from ns3_scenarios.traces.tables.names import from_cells
 from ns3_scenarios.traces.tables.numbers import Numbers
 from ns3_scenarios.traces.tables.times import FIGURE, Times, is_figures, read_times
@@ -98,8 +95,8 @@ def _choose(source: Source, layout: Layout) -> dict[str, Column]:
                 f"columns {first.place + 1} and {others[0].place + 1} are both {first.title!r}. "
                 f"Give the number of one in mobility.columns.{role}."
             )
-    if "alt" in wanted and "height" in roles:  # It shows when the UAV is on the ground.
-        wanted["height"] = roles["height"][0]
+    if "alt" in wanted and "height" in roles and roles["height"][0].unit in (None, *METRES):
+        wanted["height"] = roles["height"][0]  # It shows when the UAV is on the ground.
     if "peer" not in wanted:
         wanted |= dict(zip(OTHER_TIMES, roles["time"][1:], strict=False))
     return wanted
@@ -177,11 +174,12 @@ def _says_parked(table: Numbers) -> Bools:
 
 def _above_take_off_m(table: Numbers, frame: Frame, places: Floats) -> Floats | None:
     """A simulator's z of 0 is no ground. An altitude that begins at 0 is a height."""
-    if "height" in table.wanted and "alt" in table.wanted:
-        with contextlib.suppress(InputError):  # The flight is whole without this column.
-            unit = table.source.settings.units.height
-            return table.scaled("height", "height", unit, MAX_COORDINATE_M)
-    return places[:, 2] if frame != "local" or "height" in table.wanted else None
+    wanted = table.wanted
+    if "height" in wanted and "alt" in wanted and is_figures(table.rows["height"]):
+        return table.scaled(
+            "height", "height", table.source.settings.units.height, MAX_COORDINATE_M
+        )
+    return places[:, 2] if frame != "local" or "height" in wanted else None
 
 
 def _station(table: Numbers) -> list[float] | None:
