@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from bridge.errors import InputError
 from gl_agent.learner.borrowing import restored
@@ -16,6 +15,7 @@ from gl_agent.learner.cost import Cost, CostCache, files_opened
 from gl_agent.learner.factory import Factory
 from gl_agent.learner.randomness import next_draws, seeded
 from gl_agent.learner.state import Layout
+from gl_agent.learner.watching import KernelWatcher
 
 
 @dataclass(frozen=True)
@@ -126,21 +126,14 @@ def _count(forward: Callable[[Tensor], Tensor], inputs: Tensor) -> tuple[int, in
     return counter.flops, allocated
 
 
-class _Counter(TorchDispatchMode):  # type: ignore[no-untyped-call]
+class _Counter(KernelWatcher):
     """Two FLOPs for each multiply-add of a product. `FlopCounterMode` takes seconds to import."""
 
     flops = 0
     allocated = 0
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # guarding against the compiler would import it
-
-    def __torch_dispatch__(
-        self, func: Any, types: object, args: Sequence[Any] = (), kwargs: Any = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        name = func.overloadpacket.__name__
+    def saw(self, kernel: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        name = kernel.overloadpacket.__name__
         if name in ("mm", "bmm", "mv", "dot", "addmm", "baddbmm", "addmv"):
             self.flops += 2 * result.numel() * args[-2].shape[-1]
         elif name == "convolution":
@@ -148,7 +141,6 @@ class _Counter(TorchDispatchMode):  # type: ignore[no-untyped-call]
         elif name == "convolution_backward":
             each = 2 * (args[1] if args[7] else args[0]).numel() * args[2][0].numel()
             self.flops += each * sum(args[10][:2])
-        if not func.is_view and not name.endswith("_"):
+        if not kernel.is_view and not name.endswith("_"):
             outputs = result if isinstance(result, tuple | list) else [result]
             self.allocated += sum(4 * out.numel() for out in outputs if isinstance(out, Tensor))
-        return result

@@ -1,5 +1,6 @@
 """The batched path: a group of UAVs takes each SGD step together."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from gl_agent.learner.backend import Labelled, Lesson, Step
 from gl_agent.learner.batched import operations
 from gl_agent.learner.batched.program import Pass, Program
+from gl_agent.learner.batched.recording import Recordings
 from gl_agent.learner.state import Draft, Layout, State
 
 
@@ -21,6 +23,7 @@ class Batched:
         self.calls = len(training.calls)
         used = [getattr(call.operation, "func", call.operation) for call in training.calls]
         self._draws = operations.dropout in used
+        self._recordings = Recordings()
 
     def train(self, lesson: Lesson) -> tuple[list[State], Tensor]:
         draft = Draft(self.layout, lesson.starts, bool(lesson.sgd.momentum))
@@ -39,8 +42,8 @@ class Batched:
         losses = torch.zeros(shape, dtype=torch.float64, device=device)
         added = None if lesson.corrections is None else self.layout.split(lesson.corrections)
         steps = {
-            widths: self._step(lesson, draft, added, widths, generators, losses)
-            for widths in set(batches.values())
+            widths: self._step(lesson, draft, added, widths, generators, losses, calls)
+            for widths, calls in Counter(batches.values()).items()
         }
         if lesson.accelerate and not self._draws:
             steps = {widths: lesson.accelerate(step) for widths, step in steps.items()}
@@ -59,6 +62,7 @@ class Batched:
         widths: tuple[int, ...],
         generators: Sequence[torch.Generator],
         losses: Tensor,
+        calls: int,
     ) -> Step:
         """One SGD step of the first UAVs, each on this many samples and then on padding.
 
@@ -77,6 +81,7 @@ class Batched:
         own_losses = losses[uavs, :, : widths[0]]
 
         def step(positions: Tensor) -> None:
+            positions = positions.clone(memory_format=torch.contiguous_format)
             inputs = samples.inputs.index_select(0, positions.flatten()).view(shape)
             labels = samples.labels.take(positions)
             now = Pass(weights, self.layout.trainable, lowered, widths, ragged, generators[uavs])
@@ -88,7 +93,10 @@ class Batched:
             lesson.sgd.step(weights, velocities, now.gradients, added)
             own_losses.addcmul_(logs.gather(1, labels), minus_real)
 
-        return step
+        held = [samples.inputs, samples.labels, real, shares, minus_real, own_losses]
+        held += [*weights, *(velocities or ()), *(added or ())]
+        constants = widths, lesson.sgd, lowered
+        return self._recordings.quickened(step, [*held, *generators[uavs]], constants, calls)
 
     def logits(self, tensors: Sequence[Tensor], inputs: Tensor) -> Tensor:
         """[UAV, sample, class], for inputs that all the UAVs share."""
@@ -97,9 +105,18 @@ class Batched:
     def count_correct(self, states: Sequence[State], test: Labelled, chunk: int) -> Tensor:
         tensors = self.layout.stack(states)
         correct = test.labels.new_zeros(len(states))
-        for part in test.chunks(chunk):
+
+        def count(inputs: Tensor, labels: Tensor) -> None:
+            correct.add_((first_largest(self.logits(tensors, inputs)) == labels).sum(dim=1))
+
+        parts = test.chunks(chunk)
+        counts = {
+            size: self._recordings.quickened(count, [correct, *tensors], size, calls)
+            for size, calls in Counter(len(part.labels) for part in parts).items()
+        }
+        for part in parts:
             self._tick()
-            correct += (first_largest(self.logits(tensors, part.inputs)) == part.labels).sum(dim=1)
+            counts[len(part.labels)](part.inputs, part.labels)
         return correct
 
 

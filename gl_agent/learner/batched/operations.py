@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -81,18 +80,19 @@ def relu(now: Pass, input: Tensor, overwrite: bool = False) -> Result:
     return y, lambda dy: (torch.ops.aten.threshold_backward.default(dy, y, 0),)
 
 
-def tanh(now: Pass, input: Tensor, overwrite: bool = False) -> Result:
+def tanh(now: Pass, input: Tensor) -> Result:
     # On AMD, the MKL routine behind `torch.tanh` takes as long as the layer before it.
-    by_numpy = input.is_cpu and input.dtype == torch.float32
-    y = input if overwrite else torch.empty_like(input)
-    if by_numpy and now.trainable is None:
-        # Twice as fast again. It is within 2e-7, which a score can bear, but not relative to y.
-        torch.mul(input, 2, out=y).sigmoid_().mul_(2).sub_(1)
-    elif by_numpy:
-        np.tanh(input.numpy(), out=y.numpy())
+    if torch._C._has_mkldnn and input.is_cpu and input.dtype == torch.float32:
+        y = in_memory_order(lambda x: x.to_mkldnn().tanh_().to_dense(), input)
     else:
-        torch.tanh(input, out=y)
+        y = input.tanh()
     return y, lambda dy: (torch.ops.aten.tanh_backward.default(dy, y),)
+
+
+def in_memory_order(elementwise: Function, x: Tensor) -> Tensor:
+    """For a kernel that is quick only on a contiguous tensor."""
+    order = sorted(range(x.dim()), key=lambda axis: -x.stride(axis))
+    return elementwise(x.permute(order)).permute(list(map(order.index, range(x.dim()))))
 
 
 def reshape(now: Pass, input: Tensor | Slot, shape: tuple[int, ...]) -> Result:

@@ -138,7 +138,6 @@ def _with_cheaper_activations(calls: list[Call], output: int) -> list[Call]:
         if before.operation is operations.relu and call.operation is channels.max_pool2d:
             calls[at - 1] = replace(call, args=(before.args[0], *call.args[1:]))
             calls[at] = Call(operations.relu, (Value(at),), {}, call.learns)
-        can_overwrite = calls[at].operation in (operations.relu, operations.tanh)
-        if can_overwrite and calls[at - 1].operation in _FRESH:
+        if calls[at].operation is operations.relu and calls[at - 1].operation in _FRESH:
             calls[at].kwargs["overwrite"] = True
     return calls

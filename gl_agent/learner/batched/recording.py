@@ -1,0 +1,147 @@
+"""A step that recurs, recorded as its kernel calls and repeated without Python.
+
+Between two kernels of a small model, Python costs as much as they do, and makes the threads queue
+for its lock. The same kernels run on the same layouts, so a repeat gives the same bits.
+"""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gl_agent.learner.watching import KernelWatcher
+
+Step = Callable[..., None]
+"""Takes tensors, and leaves its results in those that it holds."""
+Held = Sequence[Tensor | torch.Generator]
+
+WORTH_RECORDING = 24
+"""Calls. A recording costs about what this many repeats save."""
+_REMEMBERED = 256
+
+
+@dataclass(slots=True)
+class _Kind:
+    calls: int = 0
+    claim: threading.Lock = field(default_factory=threading.Lock)
+    repeat: Step | None = None
+
+
+class Recordings:
+    """Shared by the threads."""
+
+    def __init__(self) -> None:
+        self._kind = functools.lru_cache(_REMEMBERED)(lambda _: _Kind())
+
+    def quickened(self, step: Step, held: Held, constants: Hashable, calls: int) -> Step:
+        """The step, for that many calls.
+
+        `held` is every tensor and generator that it uses beside its arguments. `constants` is
+        all else that decides what it does, with the arguments' shapes.
+        """
+        layouts = [(x.shape, x.stride(), x.dtype) for x in held if isinstance(x, Tensor)]
+        kind = self._kind((constants, *layouts))
+        kind.calls += calls
+        if kind.calls < WORTH_RECORDING:
+            return step
+
+        def quick(*arguments: Tensor) -> None:
+            if kind.repeat:
+                kind.repeat(*arguments, *held)
+            elif kind.claim.acquire(blocking=False):
+                with _Recorder([*arguments, *held]) as recorder:
+                    step(*arguments)
+                kind.repeat = recorder.finished()
+            else:
+                step(*arguments)
+
+        return quick
+
+
+class _Recorder(KernelWatcher):
+    """Builds a TorchScript graph. Compiling source text would take longer than a small run."""
+
+    def __init__(self, given: Held) -> None:
+        super().__init__()
+        self._graph: Any = torch._C.Graph()
+        self._constants: dict[str, Any] = {}
+        self._passed: list[object] = []
+        """Constants that a graph cannot hold."""
+        self._given = {
+            id(x): self._input(torch._C._jit_try_infer_type(x).type() if _draws(x) else _TENSOR)
+            for x in given
+        }
+
+    def saw(self, kernel: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
+        schema, graph = kernel._schema, self._graph
+        formals, returns = _signature(kernel)
+        actuals = [*args, *(kwargs.get(name, default) for name, _, default in formals[len(args) :])]
+        inputs = [self._value(x, formal[1]) for x, formal in zip(actuals, formals, strict=True)]
+        node = graph.insertNode(graph.create(schema.name, inputs, len(returns)))
+        results = result if len(returns) > 1 else [result]
+        for output, kind, made in zip(node.outputs(), returns, results, strict=False):
+            output.setType(kind)
+            if isinstance(made, list | tuple):
+                parts = graph.insertNode(graph.create("prim::ListUnpack", [output], len(made)))
+                for part, tensor in zip(parts.outputs(), made, strict=True):
+                    self._name(tensor, part)
+            elif made is not None:
+                self._name(made, output)
+
+    def finished(self) -> Step:
+        self._graph.registerOutput(self._value(None, None))
+        function, passed = torch._C._create_function_from_graph("step", self._graph), self._passed
+
+        def repeat(*given: object) -> None:
+            # Its optimiser fuses kernels, which would round differently.
+            with torch.jit.optimized_execution(False):
+                function(*given, *passed)
+
+        return repeat
+
+    def _name(self, tensor: Tensor, value: Any) -> None:
+        """On the tensor itself, as a table would keep all of a step's tensors alive."""
+        if id(tensor) not in self._given:
+            vars(tensor)["recorded_as"] = self._graph, value
+
+    def _input(self, kind: Any) -> Any:
+        return self._graph.addInput().setType(kind)
+
+    def _value(self, x: Any, kind: Any) -> Any:
+        graph = self._graph
+        if isinstance(x, Tensor | torch.Generator):
+            return self._given.get(id(x)) or self._made(x)
+        if isinstance(x, list | tuple) and x and isinstance(x[0], Tensor):
+            parts = [self._value(part, None) for part in x]
+            return graph.insertNode(graph.create("prim::ListConstruct", parts)).output().setType(kind)
+        if (key := f"{x!r} {kind}") not in self._constants:
+            if x == [] or isinstance(x, torch.memory_format):
+                self._passed.append(x)
+                self._constants[key] = self._input(kind)
+            else:
+                self._constants[key] = graph.insertConstant(x)
+        return self._constants[key]
+
+    def _made(self, x: object) -> Any:
+        graph, value = getattr(x, "recorded_as", (None, None))
+        if graph is not self._graph:
+            raise RuntimeError("A step uses a tensor that it does not say it holds.")
+        return value
+
+
+_TENSOR = torch._C.TensorType.get()
+
+
+def _draws(x: object) -> bool:
+    return isinstance(x, torch.Generator)
+
+
+@functools.cache
+def _signature(kernel: Any) -> tuple[list[tuple[str, Any, Any]], list[Any]]:
+    schema = kernel._schema
+    formals = [(formal.name, formal.type, formal.default_value) for formal in schema.arguments]
+    return formals, [returned.type for returned in schema.returns]
