@@ -106,11 +106,7 @@ class Classifier:
     def state_dict(self, state: State) -> dict[str, Tensor]:
         layout = self._backend.layout
         slots = layout.views(state)
-        dense = torch.contiguous_format
-        return {
-            key: slots[slot].to("cpu", memory_format=dense, copy=True)
-            for key, slot in layout.saved.items()
-        }
+        return {key: slots[slot] for key, slot in layout.saved.items()}
 
     def estimate_bytes(self) -> int:
         """With each UAV's model held as sent, merged and trained, and slack."""

@@ -64,7 +64,7 @@ class Convex:
         return [self._problem.accuracy(state.weights.numpy()) for state in states]
 
     def state_dict(self, state: State) -> dict[str, Tensor]:
-        return {"weight": state.weights.clone()}
+        return {"weight": state.weights}
 
     def estimate_bytes(self) -> int:
         return self._problem.step_bytes

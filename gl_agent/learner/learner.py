@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.numpy
 import torch
 
@@ -13,6 +14,7 @@ from bridge.errors import RunError
 from gl_agent.learner import coding, mixing, packing
 from gl_agent.learner.classifier import Classifier
 from gl_agent.learner.convex import Convex
+from gl_agent.learner.data.source import Array
 from gl_agent.learner.device import repeatable
 from gl_agent.learner.settings import TrainSettings
 from gl_agent.learner.sizing import cut
@@ -103,11 +105,10 @@ class Learner:
 
     def state_dict(self, version: Version) -> dict[str, torch.Tensor]:
         """A copy of the model, as the factory's own module names and shapes it."""
-        return self.subject.state_dict(version.state)
+        return {key: torch.from_numpy(array.copy()) for key, array in self._arrays(version).items()}
 
     def model_file(self, version: Version) -> bytes:
-        arrays = {key: tensor.numpy() for key, tensor in self.state_dict(version).items()}
-        return safetensors.numpy.save(arrays)
+        return safetensors.numpy.save(self._arrays(version))
 
     def pack(self, state: State) -> bytes:
         return packing.pack(state)
@@ -130,6 +131,11 @@ class Learner:
 
         self._run(measure, [None])
         return seconds[0] + len(self._sizes) * _BOOKKEEPING_S
+
+    def _arrays(self, version: Version) -> dict[str, Array]:
+        """By NumPy: outside the workers, a copy by torch would leave its own threads spinning."""
+        views = self.subject.state_dict(version.state)
+        return {key: np.asarray(view.numpy(force=True), order="C") for key, view in views.items()}
 
     def _run(self, work: Callable[[Any], None], jobs: list[Any]) -> None:
         try:
@@ -190,7 +196,7 @@ class Learner:
             tasks, self._settings.lr_at(tasks[0].round, self._rounds)
         )
         # A sum is not finite if any term is not, and costs less than testing each.
-        sums = torch.stack([state.weights.sum() for state in states])
+        sums = torch.stack(torch._foreach_norm([state.weights for state in states], 1))
         for task, state, loss, total in zip(
             tasks, states, losses.tolist(), sums.tolist(), strict=True
         ):

@@ -80,7 +80,7 @@ class Layout:
     def join(self, slots: Sequence[Tensor]) -> list[Tensor]:
         """The inverse of `split`. Each row owns its memory, so none keeps its group alive."""
         flat = [self._as_stored(slots[s], s).reshape(len(slots[s]), -1) for s in range(self.mixed)]
-        return [row.clone() for row in torch.cat(flat, dim=1).unbind()]
+        return list(torch.unbind_copy(torch.cat(flat, dim=1)))
 
     def _as_stored(self, tensor: Tensor, slot: int) -> Tensor:
         return tensor.movedim(-3, -1) if self._turned[slot] else tensor
@@ -100,9 +100,9 @@ class Draft:
         def rows(block: Tensor, slots: Sequence[Tensor]) -> list[Tensor]:
             return [block[0]] if len(block) == 1 else self._layout.join(slots)
 
-        private = self.tensors[self._layout.mixed :]
+        private = [torch.unbind_copy(slot) for slot in self.tensors[self._layout.mixed :]]
         states = [
-            State(row, tuple(slot[uav].clone() for slot in private))
+            State(row, tuple(slot[uav] for slot in private))
             for uav, row in enumerate(rows(self._rows, self.tensors))
         ]
         if self._momentum is not None and self.velocities:

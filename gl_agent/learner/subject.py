@@ -32,7 +32,8 @@ class Subject(Protocol):
     ) -> Sequence[float | None]:
         """Each on that UAV's own test set, or for None on the shared one."""
 
-    def state_dict(self, state: State) -> dict[str, Tensor]: ...
+    def state_dict(self, state: State) -> dict[str, Tensor]:
+        """Views, for reading only."""
 
     def estimate_bytes(self) -> int:
         """The likely peak, beyond the libraries."""
