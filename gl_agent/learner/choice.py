@@ -55,10 +55,11 @@ def _batched(model: Survey, module: nn.Module, batch: int, tick: Callable[[], No
         raise Unbatchable(model.opaque)
     onednn_loops()  # here, a torch that cannot compile them costs speed rather than the run
     layout, shape = Layout(module), model.factory.shape
+    batches = sorted({model.cost.smallest_batch, 3, max(2, batch)})
     batched = Batched(
         layout,
-        trace(module.train(), layout, shape, sorted({model.cost.smallest_batch, 3, max(2, batch)})),
-        trace(module.eval(), layout, shape, [2, 3]),
+        trace(module, layout, shape, batches, training=True),
+        trace(module, layout, shape, [2, 3], training=False),
         tick,
     )
     module.double()

@@ -25,6 +25,8 @@ _CPU_WEIGHT_BYTES = 8 << 20
 _CPU_ACTIVATION_BYTES = 20 << 20
 """A step's activations are read again on the way back, which is quicker from the cache."""
 _CPU_CHUNK_BYTES = 8 << 20
+_CPU_ALONE_BYTES, _CPU_ALONE_SAMPLES = 512 << 10, 1024
+"""Such a model, on such a test set, makes large products alone, and its weights stay cached."""
 _SHARE_OF_MEMORY = 16
 _FEWEST_IN_CHUNK = 32
 _PLAIN_CHUNK = 256
@@ -63,6 +65,8 @@ def size_groups(
         return max(1, min(uavs, *limits))
 
     trained, evaluated = together(batch), together(_FEWEST_IN_CHUNK)
+    if not on_gpu and weights >= _CPU_ALONE_BYTES and len(dataset.test) >= _CPU_ALONE_SAMPLES:
+        evaluated = 1
     chunk = _PLAIN_CHUNK
     if calls:
         # A pass reads all the weights, so a large model needs many samples to be worth one.

@@ -80,7 +80,7 @@ class Layout:
     def join(self, slots: Sequence[Tensor]) -> list[Tensor]:
         """The inverse of `split`. Each row owns its memory, so none keeps its group alive."""
         flat = [self._as_stored(slots[s], s).reshape(len(slots[s]), -1) for s in range(self.mixed)]
-        return list(torch.unbind_copy(torch.cat(flat, dim=1)))
+        return _apart(torch.cat(flat, dim=1))
 
     def _as_stored(self, tensor: Tensor, slot: int) -> Tensor:
         return tensor.movedim(-3, -1) if self._turned[slot] else tensor
@@ -100,7 +100,7 @@ class Draft:
         def rows(block: Tensor, slots: Sequence[Tensor]) -> list[Tensor]:
             return [block[0]] if len(block) == 1 else self._layout.join(slots)
 
-        private = [torch.unbind_copy(slot) for slot in self.tensors[self._layout.mixed :]]
+        private = [_apart(slot) for slot in self.tensors[self._layout.mixed :]]
         states = [
             State(row, tuple(slot[uav] for slot in private))
             for uav, row in enumerate(rows(self._rows, self.tensors))
@@ -113,6 +113,11 @@ class Draft:
 
 def momentum_of(state: State) -> Tensor:
     return torch.zeros_like(state.weights) if state.momentum is None else state.momentum
+
+
+def _apart(block: Tensor) -> list[Tensor]:
+    """A copy of each row, by one call: each call would queue for the interpreter's lock."""
+    return list(torch.ops.aten.unbind_copy.int(block))
 
 
 def _private(states: Sequence[State]) -> list[Tensor]:

@@ -126,7 +126,7 @@ def _count(forward: Callable[[Tensor], Tensor], inputs: Tensor) -> tuple[int, in
     return counter.flops, allocated
 
 
-class _Counter(KernelWatcher):
+class _Counter(KernelWatcher):  # type: ignore[no-untyped-call]
     """Two FLOPs for each multiply-add of a product. `FlopCounterMode` takes seconds to import."""
 
     flops = 0

@@ -38,6 +38,17 @@ class UsedTwice(Base):
         return self.again(1 - functional.gelu(self.again(x)) / 2) + x
 
 
+class Forks(Base):
+    """Both sides of each sum get one gradient, and each overwrites what it may."""
+
+    def middle(self, x):
+        left, right = self.again(x).relu(), self.again(-x).relu()
+        self.again(left)  # Its gradient never comes.
+        y = left + right
+        z = self.again(y)
+        return (self.again(z) + y).relu() + (z + z)
+
+
 class Tied(Base):
     def __init__(self, shape, classes):
         super().__init__(shape, classes)

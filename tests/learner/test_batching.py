@@ -35,7 +35,7 @@ def learner_of(name, data, **train):
     ("name", "why_not"),
     [
         *((name, None) for name in ("Residual", "UsedTwice", "Tied", "Frozen", "Scaled")),
-        *((name, None) for name in ("Detached", "Tokens", "NormalisedVectors")),
+        *((name, None) for name in ("Detached", "Tokens", "NormalisedVectors", "Forks")),
         ("Squeezes", None),
         ("LooksAtValues", "calls max"),
         ("LooksAtBatchSize", "different batch sizes"),
@@ -149,6 +149,22 @@ def test_any_stack_of_layers_is_batched_and_matches_torch_optim(
     learner = learner_for(model=model, dataset=data, uavs=uavs, init="independent", **train)
     assert learner.why_not_batched is None
     assert_as_textbook(learner, body.append(nn.Linear(width, 3)), [0.01], batch=8)
+
+
+def test_a_wide_model_is_scored_alone_and_as_its_module_is(tmp_path):
+    layers = (
+        "nn.Sequential(nn.Flatten(2), nn.Linear(64, 128), nn.Tanh(), nn.Flatten(),"
+        " nn.Linear(384, 320, bias=False), nn.ReLU(), nn.Linear(320, 64), nn.LayerNorm(64),"
+        " nn.Linear(64, 3))"
+    )
+    model, data = (
+        model_file(tmp_path, f"factory = lambda s, c: {layers}"),
+        blobs(tmp_path, test=1100),
+    )
+    learner = learner_for(model=model, dataset=data, uavs=3, lr=0.001, init="independent")
+    assert (learner.why_not_batched, learner.subject.evaluated_together) == (None, 1)
+    assert_as_textbook(learner, eval(layers), [0.001])
+    assert all(0.1 < model.accuracy < 0.9 for model in gossip(learner, 1))  # So errors would show.
 
 
 def test_resnet18_matches_torchvisions_under_torch_optim(tmp_path):

@@ -9,7 +9,7 @@ from torch import Tensor
 from gl_agent.learner.backend import Labelled, Lesson, Step
 from gl_agent.learner.batched import operations
 from gl_agent.learner.batched.program import Pass, Program
-from gl_agent.learner.batched.recording import Recordings
+from gl_agent.learner.batched.recording import Held, Recordings
 from gl_agent.learner.state import Draft, Layout, State
 
 
@@ -89,14 +89,13 @@ class Batched:
             logs = logits.mT.log_softmax(1, real.dtype)
             # The gradient of the mean cross-entropy: probabilities less the one-hot labels.
             gradient = logs.exp().scatter_add_(1, labels, minus_real).mul_(shares)
-            self._training.backward(tape, gradient.mT)
+            self._training.backward(now, tape, gradient.mT)
             lesson.sgd.step(weights, velocities, now.gradients, added)
             own_losses.addcmul_(logs.gather(1, labels), minus_real)
 
-        held = [samples.inputs, samples.labels, real, shares, minus_real, own_losses]
-        held += [*weights, *(velocities or ()), *(added or ())]
-        constants = widths, lesson.sgd, lowered
-        return self._recordings.quickened(step, [*held, *generators[uavs]], constants, calls)
+        read = [samples.inputs, samples.labels, real, shares, minus_real, *(added or ())]
+        changed: Held = [own_losses, *weights, *(velocities or ()), *generators[uavs]]
+        return self._recordings.quickened(step, read, changed, (widths, lesson.sgd, lowered), calls)
 
     def logits(self, tensors: Sequence[Tensor], inputs: Tensor) -> Tensor:
         """[UAV, sample, class], for inputs that all the UAVs share."""
@@ -111,7 +110,7 @@ class Batched:
 
         parts = test.chunks(chunk)
         counts = {
-            size: self._recordings.quickened(count, [correct, *tensors], size, calls)
+            size: self._recordings.quickened(count, tensors, [correct], size, calls)
             for size, calls in Counter(len(part.labels) for part in parts).items()
         }
         for part in parts:

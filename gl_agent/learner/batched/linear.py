@@ -6,10 +6,19 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gl_agent.learner.batched.program import Pass, Result, Slot, Unbatchable
+from gl_agent.learner.batched.program import (
+    Operation,
+    Pass,
+    Result,
+    Slot,
+    Unbatchable,
+    passed_on,
+    unchanged,
+)
 
 _ONEDNN = torch._C._has_mkldnn and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _WORTH_A_CALL = 1_000_000  # multiply-adds
+_WIDE = 64  # outputs
 _LOOPS = """
 def product(left: Tensor, transposed: Tensor) -> Tensor:
     each = [linear(left[i], transposed[i], None, "none", [], "") for i in range(left.size(0))]
@@ -50,6 +59,28 @@ def linear(now: Pass, input: Tensor, weight: Slot, bias: Slot | None = None) -> 
         return (dx if vectors else dx.reshape(input.shape),)
 
     return y.mT if vectors else torch.unflatten(y.mT, 1, input.shape[1:-1]), backward
+
+
+def evaluated_linear(
+    now: Pass,
+    input: Tensor,
+    weight: Slot,
+    bias: Slot | None = None,
+    *,
+    then: tuple[str, Operation] = ("none", passed_on),
+) -> Result:
+    """With the activation that follows it, given also by oneDNN's name for it.
+
+    For one UAV, one kernel does it all, and leaves each sample's values together.
+    """
+    name, activation = then
+    if now.uavs == 1 and isinstance(weight, Slot) and isinstance(bias, Slot | None):
+        matrix, x = now.tensors[weight.number], input.flatten(1, -2)
+        if matrix.dim() == 3 and matrix.shape[1] >= _WIDE and _by_onednn(x, matrix.mT):
+            offset = None if bias is None else now.tensors[bias.number][0]
+            kernel = torch.ops.mkldnn._linear_pointwise
+            return kernel(input.contiguous(), matrix[0], offset, name, [], ""), unchanged
+    return activation(now, linear(now, input, weight, bias)[0])
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:

@@ -68,16 +68,23 @@ def _along_axes(function: Function) -> Operation:
     return operation
 
 
-def add(now: Pass, input: Any, other: Any, **kwargs: Any) -> Result:
+def add(now: Pass, input: Any, other: Any, overwrite: int | None = None, **kwargs: Any) -> Result:
+    """`overwrite` is the place of an operand that nothing else reads."""
     alike = isinstance(input, Tensor) and isinstance(other, Tensor) and input.shape == other.shape
     if alike and not kwargs:
-        return input + other, lambda dy: (dy, dy)
+        spare = None if overwrite is None or now.product_dtype else (input, other)[overwrite]
+        return torch.add(input, other, out=spare), lambda dy: (dy, dy)
     return _elementwise(torch.add)(now, input, other, **kwargs)
 
 
 def relu(now: Pass, input: Tensor, overwrite: bool = False) -> Result:
     y = input.relu_() if overwrite else input.relu()
-    return y, lambda dy: (torch.ops.aten.threshold_backward.default(dy, y, 0),)
+
+    def backward(dy: Tensor) -> tuple[Tensor]:
+        into = {"grad_input": dy} if now.may_overwrite else {}
+        return (torch.ops.aten.threshold_backward(dy, y, 0, **into),)
+
+    return y, backward
 
 
 def tanh(now: Pass, input: Tensor) -> Result:
@@ -91,7 +98,7 @@ def tanh(now: Pass, input: Tensor) -> Result:
 
 def in_memory_order(elementwise: Function, x: Tensor) -> Tensor:
     """For a kernel that is quick only on a contiguous tensor."""
-    order = sorted(range(x.dim()), key=lambda axis: -x.stride(axis))
+    order = sorted(range(x.dim()), key=x.stride().__getitem__, reverse=True)
     return elementwise(x.permute(order)).permute(list(map(order.index, range(x.dim()))))
 
 

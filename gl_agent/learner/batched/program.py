@@ -43,6 +43,8 @@ class Call:
     kwargs: dict[str, Any]
     learns: bool = False
     """Whether its result depends on a trainable weight."""
+    makes_gradients: bool = False
+    """Whether its backward gives tensors that nothing else holds."""
 
     def inputs(self) -> list[int]:
         found: list[Value] = []
@@ -79,6 +81,8 @@ class Pass:
     generators: Sequence[torch.Generator] = ()
     inputs_learn: bool = False
     """Whether the current call must find its inputs' gradients."""
+    may_overwrite: bool = False
+    """Whether the current backward is the last to read the gradient that it is given."""
     gradients: defaultdict[int, list[Gradient]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -126,6 +130,11 @@ class Pass:
         return result.detach(), backward
 
 
+def passed_on(now: Pass, input: Tensor) -> Result:
+    """The operation that does nothing."""
+    return input, unchanged
+
+
 class Program:
     """Keeps its own tape: for small models, autograd's would cost more than the arithmetic."""
 
@@ -160,13 +169,19 @@ class Program:
                 values[number] = None
         return values[self._output], tape
 
-    def backward(self, tape: list[Backward], gradient: Tensor) -> None:
+    def backward(self, now: Pass, tape: list[Backward], gradient: Tensor) -> None:
         """Fills the pass's `gradients` from the output's, and empties the tape."""
-        pending = {self._output: gradient}
+        pending = {self._output: (gradient, False)}
         for at in reversed(range(len(tape))):
             backward = tape.pop()
-            if at + 1 in pending and self._learns[at + 1]:
-                found = backward(pending.pop(at + 1))
-                for number, part in zip(self._inputs[at], found, strict=False):
-                    if part is not None:
-                        pending[number] = pending[number] + part if number in pending else part
+            if at + 1 not in pending or not self._learns[at + 1]:
+                continue
+            gradient, now.may_overwrite = pending.pop(at + 1)
+            # Writing over a gradient keeps it in the cache, but must not change its precision.
+            is_spare = self.calls[at].makes_gradients and now.product_dtype is None
+            for number, part in zip(self._inputs[at], backward(gradient), strict=False):
+                if part is None:
+                    continue
+                if number in pending:
+                    part = torch.add(part, pending[number][0], out=part if is_spare else None)
+                pending[number] = part, is_spare

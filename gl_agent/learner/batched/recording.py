@@ -4,10 +4,10 @@ Between two kernels of a small model, Python costs as much as they do, and makes
 for its lock. The same kernels run on the same layouts, so a repeat gives the same bits.
 """
 
-import functools
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import torch
@@ -21,13 +21,15 @@ Held = Sequence[Tensor | torch.Generator]
 
 WORTH_RECORDING = 24
 """Calls. A recording costs about what this many repeats save."""
-_REMEMBERED = 256
+_REMEMBERED = 128
+_RECORDING = threading.Lock()
+"""One at a time, as a watcher saves and restores flags that all threads share."""
 
 
 @dataclass(slots=True)
 class _Kind:
     calls: int = 0
-    claim: threading.Lock = field(default_factory=threading.Lock)
+    is_tried: bool = False
     repeat: Step | None = None
 
 
@@ -35,46 +37,76 @@ class Recordings:
     """Shared by the threads."""
 
     def __init__(self) -> None:
-        self._kind = functools.lru_cache(_REMEMBERED)(lambda _: _Kind())
+        self._kind = lru_cache(_REMEMBERED)(lambda _: _Kind())
 
-    def quickened(self, step: Step, held: Held, constants: Hashable, calls: int) -> Step:
+    def quickened(
+        self, step: Step, read: Sequence[Tensor], changed: Held, constants: Hashable, calls: int
+    ) -> Step:
         """The step, for that many calls.
 
-        `held` is every tensor and generator that it uses beside its arguments. `constants` is
-        all else that decides what it does, with the arguments' shapes.
+        It must use no tensor or generator but its arguments and those that are `read` or
+        `changed`. `constants` is all else that decides what it does, with the arguments' shapes.
         """
+        held = [*read, *changed]
         layouts = [(x.shape, x.stride(), x.dtype) for x in held if isinstance(x, Tensor)]
-        kind = self._kind((constants, *layouts))
+        kind = self._kind((constants, len(held), *layouts))
         kind.calls += calls
-        if kind.calls < WORTH_RECORDING:
+        if kind.calls < WORTH_RECORDING or not read[0].is_cpu:
             return step
 
         def quick(*arguments: Tensor) -> None:
             if kind.repeat:
                 kind.repeat(*arguments, *held)
-            elif kind.claim.acquire(blocking=False):
-                with _Recorder([*arguments, *held]) as recorder:
-                    step(*arguments)
-                kind.repeat = recorder.finished()
-            else:
+            elif kind.is_tried or not _RECORDING.acquire(blocking=False):
                 step(*arguments)
+            else:
+                try:
+                    kind.is_tried = True
+                    kind.repeat = _recorded(partial(step, *arguments), [*arguments, *held], changed)
+                finally:
+                    _RECORDING.release()
 
         return quick
 
 
-class _Recorder(KernelWatcher):
+def _recorded(step: Step, given: Held, changed: Held) -> Step | None:
+    """Takes the step once. Gives its recording only if that has done the same, to the bit."""
+    start = _copies(changed)
+    try:
+        recorder = _Recorder(given)
+        with recorder:
+            step()
+        repeat, end = recorder.finished(), _copies(changed)
+        _restore(changed, start)
+        repeat(*given)
+        if all(map(torch.equal, end, _copies(changed))):
+            return repeat
+    except Exception:  # The recording's error costs only speed. The step's recurs below.
+        pass
+    _restore(changed, start)
+    step()
+    return None
+
+
+def _copies(changed: Held) -> list[Tensor]:
+    return [x.clone() if isinstance(x, Tensor) else x.get_state() for x in changed]
+
+
+def _restore(changed: Held, copies: list[Tensor]) -> None:
+    for x, copy in zip(changed, copies, strict=True):
+        (x.copy_ if isinstance(x, Tensor) else x.set_state)(copy)
+
+
+class _Recorder(KernelWatcher):  # type: ignore[no-untyped-call]
     """Builds a TorchScript graph. Compiling source text would take longer than a small run."""
 
     def __init__(self, given: Held) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._graph: Any = torch._C.Graph()
         self._constants: dict[str, Any] = {}
         self._passed: list[object] = []
         """Constants that a graph cannot hold."""
-        self._given = {
-            id(x): self._input(torch._C._jit_try_infer_type(x).type() if _draws(x) else _TENSOR)
-            for x in given
-        }
+        self._given = {id(x): self._input(_type_of(x)) for x in given}
 
     def saw(self, kernel: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
         schema, graph = kernel._schema, self._graph
@@ -98,7 +130,7 @@ class _Recorder(KernelWatcher):
 
         def repeat(*given: object) -> None:
             # Its optimiser fuses kernels, which would round differently.
-            with torch.jit.optimized_execution(False):
+            with torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
                 function(*given, *passed)
 
         return repeat
@@ -117,7 +149,9 @@ class _Recorder(KernelWatcher):
             return self._given.get(id(x)) or self._made(x)
         if isinstance(x, list | tuple) and x and isinstance(x[0], Tensor):
             parts = [self._value(part, None) for part in x]
-            return graph.insertNode(graph.create("prim::ListConstruct", parts)).output().setType(kind)
+            return (
+                graph.insertNode(graph.create("prim::ListConstruct", parts)).output().setType(kind)
+            )
         if (key := f"{x!r} {kind}") not in self._constants:
             if x == [] or isinstance(x, torch.memory_format):
                 self._passed.append(x)
@@ -133,14 +167,12 @@ class _Recorder(KernelWatcher):
         return value
 
 
-_TENSOR = torch._C.TensorType.get()
+def _type_of(x: Tensor | torch.Generator) -> Any:
+    c: Any = torch._C
+    return c.TensorType.get() if isinstance(x, Tensor) else c._GeneratorType.get()
 
 
-def _draws(x: object) -> bool:
-    return isinstance(x, torch.Generator)
-
-
-@functools.cache
+@cache
 def _signature(kernel: Any) -> tuple[list[tuple[str, Any, Any]], list[Any]]:
     schema = kernel._schema
     formals = [(formal.name, formal.type, formal.default_value) for formal in schema.arguments]

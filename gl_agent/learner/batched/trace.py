@@ -1,6 +1,5 @@
 """Recording the torch calls that a module makes, whatever its `forward` looks like."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,26 +8,30 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from gl_agent.learner.batched import channels, operations
-from gl_agent.learner.batched.linear import linear
+from gl_agent.learner.batched import operations
 from gl_agent.learner.batched.program import Call, Program, Slot, Unbatchable, Value, substitute
+from gl_agent.learner.batched.rewriting import rewritten
 from gl_agent.learner.state import Layout
 from gl_agent.learner.survey import made_up
 
 _QUESTIONS = {"__get__", "__len__", "dim", "ndimension", "numel", "size"}
 """Calls that are harmless if they return no tensor, since they cannot see values."""
-_FRESH = (linear, operations.add, channels.convolution, channels.batch_norm, channels.max_pool2d)
-"""Operations whose result is neither a view of their input nor needed by their backward."""
 
 
 def trace(
-    module: nn.Module, layout: Layout, shape: tuple[int, ...], batches: Sequence[int]
+    module: nn.Module,
+    layout: Layout,
+    shape: tuple[int, ...],
+    batches: Sequence[int],
+    *,
+    training: bool,
 ) -> Program:
     """The module's program, which must be the same for each of these batch sizes."""
+    module.train(training)
     first, *others = (_record(module, layout, shape, batch) for batch in batches)
     if any(other != first for other in others):
         raise Unbatchable("computes differently for different batch sizes")
-    return Program(_with_cheaper_activations(*first), first[1])
+    return Program(rewritten(*first, training=training), first[1])
 
 
 def _record(
@@ -123,21 +126,3 @@ class _Recorder(TorchFunctionMode):
         if per_sample:
             self._per_sample.add(len(self.calls))
         self._remember(result, Value(len(self.calls)))
-
-
-def _with_cheaper_activations(calls: list[Call], output: int) -> list[Call]:
-    """ReLU moves behind max pooling, with which it commutes. Some overwrite a spent input."""
-    uses = Counter([output, *(number for call in calls for number in call.inputs())])
-
-    def feeds(at: int) -> bool:
-        """Whether this call alone reads the one before it."""
-        return calls[at].args[:1] == (Value(at),) and uses[at] == 1
-
-    for at in filter(feeds, range(1, len(calls))):
-        before, call = calls[at - 1], calls[at]
-        if before.operation is operations.relu and call.operation is channels.max_pool2d:
-            calls[at - 1] = replace(call, args=(before.args[0], *call.args[1:]))
-            calls[at] = Call(operations.relu, (Value(at),), {}, call.learns)
-        if calls[at].operation is operations.relu and calls[at - 1].operation in _FRESH:
-            calls[at].kwargs["overwrite"] = True
-    return calls
