@@ -108,6 +108,9 @@ CASES = {
         "ocusync", 500_000, 15, area_m=9000, loss={"good_s": 10}, **BEST_EFFORT
     ),
     "best effort, g, 100 kB, fast": case("802.11g", 100_000, 15, speed_mps=[10, 20], **BEST_EFFORT),
+    "OcuSync, 100 UAVs, 30 kB": case("ocusync", 30_000, 5, uavs=100, area_m=15_000),
+    "OcuSync, paper": case("ocusync", 44_700_000, 10, uavs=12, round_s=120),
+    "OcuSync, 40 UAVs, 30 km": case("ocusync", 3 * MB, 10, uavs=40, area_m=30_000),
 }
 LIMITS = {"bytes": 10, "completed": 5, "accuracy": 2, "energy": 15, "inaccessible": 0.3}
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from bridge.figures import Figure
 from bridge.units import to_ns
@@ -60,11 +60,11 @@ class ScheduledLink:
     slot_s: float
     delay_s: float
 
-    @property
+    @cached_property
     def noise_dbm(self) -> float:
         return THERMAL_NOISE_DBM_IN_1_MHZ + 10 * math.log10(self.width_mhz) + self.noise_figure_db
 
-    @property
+    @cached_property
     def weakest_dbm(self) -> float:
         return self.noise_dbm + self.least_snr_db
 

@@ -5,8 +5,11 @@ import itertools
 import pytest
 
 from benchmarks.air import air, circle, saturate, static
+from benchmarks.traffic import carry, carry_on_ns3
 from bridge.errors import InputError
+from ns3_scenarios.launch import open_engine
 from ns3_scenarios.radios import radiated_dbm, radio_figures, reach_m
+from ns3_scenarios.world import World
 from skygossip import Scenario
 from tests.helpers import ENGINES, RADIO_ENGINES
 
@@ -109,3 +112,43 @@ def test_on_flow_a_message_within_one_slot_arrives_as_often_as_the_slot(size):
     arrived = [one.delivered_bytes for one in swarm.ended.values()]
     assert set(arrived) == {0, size}
     assert arrived.count(size) / 600 == pytest.approx(0.6, abs=0.05)
+
+
+def test_on_flow_senders_in_reach_of_each_other_get_equal_shares():
+    with air("flow", circle(39, 500) | OCUSYNC) as swarm:
+        goodputs = saturate(swarm, [(uav, (uav + 1) % 40) for uav in range(40)], 20)
+    assert goodputs == pytest.approx([46 / 40] * 40, rel=0.04)
+
+
+def test_on_flow_a_link_between_two_others_gets_a_third_of_the_slots():
+    """It needs to come first of the three. Otherwise both of the others have the slot."""
+    row = static(*[(200 * uav, 0) for uav in range(6)]) | {"network.range_m": 250}
+    with air("flow", row | OCUSYNC) as swarm:
+        goodputs = saturate(swarm, [(0, 1), (2, 3), (4, 5)], 20)
+    assert goodputs == pytest.approx([46 * 2 / 3, 46 / 3, 46 * 2 / 3], rel=0.01)
+
+
+@pytest.mark.parametrize("engine", RADIO_ENGINES)
+def test_a_transfer_keeps_its_contact_up_only_while_it_is_served(engine):
+    lossy = {"network.loss": {"good_s": 0.01, "bad_s": 1e6, "bad_probability": 0.7}}
+    with air(engine, circle(11, 500) | OCUSYNC | lossy) as swarm:
+        swarm.run(10)
+        peers = [one.peer for one in swarm.look(0).sightings]
+        transfers = [swarm.send(0, peer, 10**9, 60) for peer in peers]
+        swarm.run(70)
+    outcomes = sorted(swarm.ended[one].outcome for one in transfers)
+    assert len(peers) > 3
+    assert outcomes == ["deadline"] + ["lost"] * (len(peers) - 1)
+
+
+@pytest.mark.ns3
+@pytest.mark.parametrize("size", [30_000, 400_000])
+def test_flow_carries_what_ns3_does_in_a_crowd_that_is_partly_in_reach(size):
+    crowd = OCUSYNC | {"uavs": 70, "mobility.area_m": 15_000, "gossip.rounds": 1}
+    crowd |= {"gossip.payload_bytes": size}
+    scenario = Scenario.load("quickstart", crowd | {"network.engine": "flow"})
+    ours, truth = carry(scenario, open_engine(World(scenario.world_plan()))), carry_on_ns3(crowd)
+    assert truth["completed"] < truth["sent"]
+    assert ours["arrived"].total() == pytest.approx(truth["arrived"].total(), rel=0.04)
+    for state in ("transmit_s", "receive_s"):
+        assert ours[state] == pytest.approx(truth[state], rel=0.04)

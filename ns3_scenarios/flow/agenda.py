@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 class Agenda:
     def __init__(self) -> None:
-        self.now_ns = 0
+        self.now_ns = self._limit_ns = 0
         self._numbers = itertools.count()
         self._heap: list[tuple[int, int, Callable[[Any], None], Any]] = []
         self.add(NEVER_NS, print, None)  # Never reached: the heap always has a top.
@@ -33,6 +33,13 @@ class Agenda:
 
         handle(None)
 
+    def quiet_until_ns(self) -> int:
+        """The running action may move `now_ns` up to here: nothing else happens or looks before.
+
+        Only an instant's first may, since another's events could be awaited.
+        """
+        return max(self.now_ns, min(self._heap[0][0] - 1, self._limit_ns))
+
     def run(self, until_ns: int, instants: int) -> None:
         """Finishes up to so many instants, and then stands at the last of them or at the limit."""
         heap, pop = self._heap, heapq.heappop
@@ -40,7 +47,8 @@ class Agenda:
             if (now_ns := heap[0][0]) > until_ns:
                 self.now_ns = until_ns
                 return
-            self.now_ns = now_ns
+            self.now_ns, self._limit_ns = now_ns, until_ns
             while heap[0][0] == now_ns:
                 _, _, action, argument = pop(heap)
                 action(argument)
+                self._limit_ns = now_ns

@@ -1,4 +1,4 @@
-"""Shares the air among links that disturb one another.
+"""Shares Wi-Fi's air among links that disturb one another.
 
 Time is sampled by `SLOTS` independent contests. In each, every link draws a backoff, and takes the
 slot unless a rival with a shorter backoff has. So rivals never overlap, no air is left unused, and
@@ -8,13 +8,13 @@ spreads only as far as it alters some contest.
 
 import math
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 
 from bridge.streams import stream
-from ns3_scenarios.flow.calibration import FAIR, Blindness, Contention
+from ns3_scenarios.flow.calibration import Blindness, Contention
 
 SLOTS = 512
 ALL_SLOTS = (1 << SLOTS) - 1
@@ -25,7 +25,7 @@ BACKOFF_UNITS = 128  # To a level. Whole numbers keep each contest's order exact
 class Airtime:
     """A link is named by its sender, which serves one transfer at a time.
 
-    A Wi-Fi broadcast heeds no receiver, so its sender stands in for one.
+    A broadcast heeds no receiver, so its sender stands in for one.
     """
 
     def __init__(
@@ -40,13 +40,11 @@ class Airtime:
         uavs = len(neighbours)
         self._neighbours, self._contention = neighbours, contention
         self._receivers_clash, self._blindness = receivers_clash, blindness
-        self._is_fair = contention == FAIR
         quantiles = -np.log((np.arange(SLOTS) + 0.5) / SLOTS)  # of an exponential backoff
         units = np.rint(np.log(quantiles) * LEVELS_PER_E * BACKOFF_UNITS).astype(np.int16)
         self._backoffs = stream(seed, "backoff").permuted(np.tile(units, (uavs, 1)), axis=1)
         self._contest = lru_cache(maxsize=32 * uavs + 20_000)(self._slots_won)
         self._receiver: dict[int, int] = {}
-        self._further_receivers: dict[int, Sequence[int]] = {}
         self._senders_to: list[set[int]] = [set() for _ in range(uavs)]
         self._rivals: list[set[int]] = [set() for _ in range(uavs)]
         self._outranked: list[dict[int, int]] = [{} for _ in range(uavs)]
@@ -58,15 +56,8 @@ class Airtime:
         self.unsettled: set[int] = set()
         self._contests_changed = False
 
-    def start(
-        self, sender: int, receiver: int, turn_ns: float, further: Sequence[int] = ()
-    ) -> None:
-        """A scheduled broadcast needs quiet at its `further` receivers too."""
+    def start(self, sender: int, receiver: int, turn_ns: float) -> None:
         self._contests_changed |= not self._withdraw(sender)
-        if further:
-            self._further_receivers[sender] = further
-            for one in further:
-                self._senders_to[one].add(sender)
         self._receiver[sender] = receiver
         self._senders_to[receiver].add(sender)
         self._log_turn[sender] = math.log(turn_ns)
@@ -82,8 +73,6 @@ class Airtime:
         if (receiver := self._receiver.pop(sender, None)) is None:
             return False
         self._senders_to[receiver].discard(sender)
-        for one in self._further_receivers.pop(sender, ()):
-            self._senders_to[one].discard(sender)
         return True
 
     def neighbours_changed(self, uav: int) -> None:
@@ -93,8 +82,6 @@ class Airtime:
 
     def is_jammed(self, sender: int, receiver: int) -> bool:
         """Whether senders that ours can neither hear nor disturb leave the receiver no pause."""
-        if self._is_fair:
-            return False
         hears, load = self._neighbours[sender], 0.0
         for other in self._neighbours[receiver] - hears:
             if other != sender and other in self._receiver and self._receiver[other] not in hears:
@@ -135,8 +122,6 @@ class Airtime:
         rivals: set[int] = set()
         if (receiver := self._receiver.get(sender)) is not None:
             near = self._neighbours[sender] | self._neighbours[receiver] | {sender, receiver}
-            for one in self._further_receivers.get(sender, ()):
-                near |= self._neighbours[one] | {one}
             rivals = self._receiver.keys() & near
             rivals.update(*map(self._senders_to.__getitem__, near))
             rivals.discard(sender)
@@ -155,7 +140,7 @@ class Airtime:
         """Sets the link's efficiency and weight, and says whether the weight changed."""
         if (receiver := self._receiver.get(sender)) is None:
             return False
-        log_weight = self._log_turn[sender] if self._is_fair else self._weigh(sender, receiver)
+        log_weight = self._weigh(sender, receiver)
         before, self._level[sender] = self._level[sender], round(log_weight * LEVELS_PER_E)
         return before != self._level[sender]
 

@@ -1,6 +1,5 @@
 """The constants measured in ns-3 by benchmarks/calibrate_flow.py, and their file."""
 
-import math
 from pathlib import Path
 
 import msgspec
@@ -46,10 +45,6 @@ class Contention(msgspec.Struct, frozen=True, omit_defaults=True):
     """With fading: such a link mostly waits, and needs its share only to 1 - this power."""
     sensing: float = 1
     """With fading: how far UAVs disturb one another, as a multiple of the mean signal's reach."""
-
-
-FAIR = Contention(0, 0, 0, 0, 0, jam_share=math.inf, loss_handicap=0)
-"""Under a schedule, rivals cost a link nothing but their turns."""
 
 
 class Drops(msgspec.Struct, frozen=True):

@@ -38,11 +38,12 @@ class Contacts:
         self,
         agenda: Agenda,
         medium: Medium,
-        is_busy: Callable[[int], bool],
+        last_traffic_ns: Callable[[int, int], int | None],
         report: Callable[[Contact], None],
     ) -> None:
         plan = medium.world.plan
-        self._agenda, self._medium, self._is_busy, self._report = agenda, medium, is_busy, report
+        self._agenda, self._medium, self._report = agenda, medium, report
+        self._last_traffic_ns = last_traffic_ns
         self._timeout_ns, self._end_ns = to_ns(plan.network.contact_timeout_s), plan.duration_ns
         self._beacons = Beacons(medium.world)
         self.up = Pairs(plan.uavs)
@@ -125,14 +126,15 @@ class Contacts:
         self._agenda.add(self._kept_up[pair], self._time_out, pair)
 
     def _time_out(self, pair: Pair) -> None:
-        """In traffic, data, polls and probes keep a contact up for as long as its link works."""
+        """Traffic keeps a contact up for as long as its link works."""
         (uav, peer), now_ns = pair, self._agenda.now_ns
         if self._kept_up.get(pair) != now_ns:
             return
-        if self._is_busy(uav) or self._is_busy(peer):
+        if (last_ns := self._last_traffic_ns(uav, peer)) is not None:
             for tenths in (0, 3, 6, 8, 9):
-                heard_ns = now_ns - self._timeout_ns * tenths // 10
-                if self._medium.worked_at(uav, peer, heard_ns):
+                heard_ns = last_ns - self._timeout_ns * tenths // 10
+                is_recent = heard_ns + self._timeout_ns > now_ns
+                if is_recent and self._medium.worked_at(uav, peer, heard_ns):
                     self._keep_up(pair, heard_ns)
                     return
         self._drop(pair)

@@ -19,10 +19,11 @@ from ns3_scenarios.engine import Engine
 from ns3_scenarios.flow.agenda import Agenda
 from ns3_scenarios.flow.calibration import Calibration
 from ns3_scenarios.flow.contacts import Contacts
-from ns3_scenarios.flow.links import link_rates
+from ns3_scenarios.flow.links import WifiRates, link_rates
 from ns3_scenarios.flow.medium import Medium
-from ns3_scenarios.flow.meters import Meters
-from ns3_scenarios.flow.senders import Senders
+from ns3_scenarios.flow.slot_senders import SlotSenders
+from ns3_scenarios.flow.wifi_medium import WifiMedium
+from ns3_scenarios.flow.wifi_senders import WifiSenders
 from ns3_scenarios.sightings import looked
 from ns3_scenarios.world import Crossing, World, update_neighbours
 
@@ -35,13 +36,18 @@ class FlowEngine(Engine):
         agenda, rates = Agenda(), link_rates(world.plan.network, calibration)
         self._world, self._agenda, self._causes = world, agenda, Causes(world)
         self._events: list[Event] = []
-        self._medium = medium = Medium(world, self._causes, rates)
-        beacons_heard = rates.beacons_heard * rates.passing
-        self._meters = Meters(agenda, medium.neighbours, rates.beacons, beacons_heard)
-        self._senders = Senders(agenda, medium, rates, self._meters, self._events.append)
+        senders: WifiSenders | SlotSenders
+        medium: Medium
+        if isinstance(rates, WifiRates):
+            medium = WifiMedium(world, self._causes, rates)
+            senders = WifiSenders(agenda, medium, rates, self._events.append)
+        else:
+            medium = Medium(world, self._causes)
+            senders = SlotSenders(agenda, medium, rates, self._events.append)
+        self._medium, self._senders, self._meters = medium, senders, senders.meters
         agenda.follow(world.crossings(medium.sensing_m), itemgetter(0), self._cross)
         agenda.follow(world.radio_changes(), itemgetter(0), lambda one: self._set_live(one[1]))
-        self._contacts = Contacts(agenda, medium, self._senders.is_busy, self._contact_changed)
+        self._contacts = Contacts(agenda, medium, senders.last_traffic_ns, self._contact_changed)
 
     def send(self, command: Send) -> None:
         if self._is_accepted(command):

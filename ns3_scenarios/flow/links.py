@@ -9,15 +9,7 @@ from bridge.messages import CHUNK_BYTES
 from bridge.units import SECOND_NS, to_ns
 from ns3_scenarios.broadcasts import BEACON_BYTES, BEACON_MBPS, frame_ns
 from ns3_scenarios.flights import Floats
-from ns3_scenarios.flow.calibration import (
-    FAIR,
-    Blindness,
-    Calibration,
-    Drops,
-    Duty,
-    Fit,
-    radio_key,
-)
+from ns3_scenarios.flow.calibration import Calibration, radio_key
 from ns3_scenarios.radios import (
     DETECTION_DBM,
     RADIOS,
@@ -132,35 +124,25 @@ class WifiRates:
 class ScheduledRates:
     """The same for a scheduled radio. Nothing is fitted, since nothing collides."""
 
-    receivers_clash, lone_duty, dead_duty = True, 1.0, 0.0
-
     def __init__(self, network: NetworkSettings) -> None:
-        self._link, self._network = scheduled_link(network), network
-        self.contention = FAIR
-        self.fit = Fit(self.contention, Drops(), Blindness(heard=0), Duty(failing=1, heard=0))
+        self._link, self._reach_m = scheduled_link(network), reach_m(network)
         self._dbm_at_1_m = self._link.radiated_dbm - first_metre_loss_db(network)
-        self.full, self.slot_ns = self.at(1), to_ns(self._link.slot_s)
-        self.overhead_bytes = self.typical() * self.slot_ns / 2
-        """On average, half of the last slot is empty."""
-        self.in_burst = 1 - network.loss.bad_probability if network.loss else 1
-        self.beacons = self.beacons_heard = self._link.beacon_ns / to_ns(network.beacon_s)
+        self._db_per_decade = 10 * network.path_loss_exponent
+        self.slot_ns, self.delay_ns = to_ns(self._link.slot_s), to_ns(self._link.delay_s)
+        self.beacons = self._link.beacon_ns / to_ns(network.beacon_s)
         self.passing = mean_passing(network)
 
     def at(self, distance_m: float) -> float:
-        loss_db = 10 * self._network.path_loss_exponent * math.log10(max(distance_m, 1))
+        loss_db = self._db_per_decade * math.log10(max(distance_m, 1))
         return self._link.mbps(self._dbm_at_1_m - loss_db) * BYTES_PER_NS_IN_MBPS
 
     def typical(self) -> float:
-        return self.at(reach_m(self._network) / math.sqrt(2))
-
-    def turn_ns(self, rate: float) -> float:
-        return self.slot_ns
+        return self.at(self._reach_m / math.sqrt(2))
 
 
-LinkRates = WifiRates | ScheduledRates
-
-
-def link_rates(network: NetworkSettings, calibration: Calibration | None = None) -> LinkRates:
+def link_rates(
+    network: NetworkSettings, calibration: Calibration | None = None
+) -> WifiRates | ScheduledRates:
     if network.is_wifi:
         return WifiRates(network, calibration or Calibration.load())
     return ScheduledRates(network)

@@ -1,7 +1,5 @@
 """Each radio's time in transmit and in receive, from shares of time that change only at events."""
 
-from collections.abc import Sequence
-
 from bridge.messages import Metered
 from ns3_scenarios.flow.agenda import Agenda
 
@@ -41,7 +39,7 @@ class Meters:
         self._beacons_heard = _in_grains(beacons_heard)
         self._overheard = [self._beacons_heard] * len(neighbours)
         self._own = [0.0] * len(neighbours)
-        self._partners: list[tuple[Sequence[int], float, float]] = [((), 0, 0)] * len(neighbours)
+        self._answering: list[tuple[int | None, float]] = [(None, 0)] * len(neighbours)
 
     def is_live(self, uav: int) -> bool:
         return self._radios[uav].is_live
@@ -68,15 +66,14 @@ class Meters:
             for neighbour in self._neighbours[uav]:
                 radios[neighbour].change(now_ns, 0, step)
 
-    def set_partners(self, uav: int, partners: Sequence[int], answer: float, listen: float) -> None:
-        """The shares of time in which this sender's receivers transmit and receive for it."""
-        now_ns, radios = self._agenda.now_ns, self._radios
-        before, answered, listened = self._partners[uav]
-        for partner in before:
-            radios[partner].change(now_ns, -answered, -listened)
-        _, answer, listen = self._partners[uav] = partners, _in_grains(answer), _in_grains(listen)
-        for partner in partners:
-            radios[partner].change(now_ns, answer, listen)
+    def set_answering(self, uav: int, receiver: int | None, share: float) -> None:
+        """The share of time in which this sender's receiver transmits for it."""
+        now_ns, (before, answered) = self._agenda.now_ns, self._answering[uav]
+        if before is not None:
+            self._radios[before].change(now_ns, -answered, 0)
+        _, share = self._answering[uav] = receiver, _in_grains(share)
+        if receiver is not None:
+            self._radios[receiver].change(now_ns, share, 0)
 
     def cross(self, uav: int, peer: int, within: bool) -> None:
         for one, other in ((uav, peer), (peer, uav)):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bridge.messages import CHUNK_BYTES, Outcome, Send, TransferEnded
 from bridge.units import NEVER_NS
@@ -28,7 +29,7 @@ class Transfer:
     """Nothing is acknowledged, so it goes on whether or not it is heard."""
     start_ns: int
     left_bytes: float
-    """Overhead is paid first, so this begins above the size."""
+    """Wi-Fi's overhead is paid first, so there this begins above the size."""
     airtime_ns: float = 0.0
     """Each copy's."""
     set_aside: bool = False
@@ -49,22 +50,25 @@ class Transfer:
         self.copies[0].chances += (first, 0), (first + chunks, 1)
         self.left_bytes = self.send.size_bytes - (first + chunks) * CHUNK_BYTES
 
-    def ending(
-        self,
-        copy: Copy,
-        now_ns: int,
-        cause: Outcome,
-        *,
-        all_sent: bool,
-        random: np.random.Generator,
-        lost_together: float,
+    def end_without_gaps(
+        self, copy: Copy, now_ns: int, cause: Outcome, all_sent: bool
     ) -> TransferEnded:
-        """`cause` applies unless all has arrived."""
-        send, airtime_ns = copy.send, int(self.airtime_ns)
-        if send.reliable:
-            size = send.size_bytes if all_sent else self.chunks_sent * CHUNK_BYTES
-            return TransferEnded(now_ns, send.transfer, send.dst, size, cause, b"", airtime_ns)
-        arrived = np.zeros(count_chunks(send.size_bytes), bool)
+        send = copy.send
+        size = send.size_bytes if all_sent else self.chunks_sent * CHUNK_BYTES
+        return TransferEnded(
+            now_ns, send.transfer, send.dst, size, cause, b"", int(self.airtime_ns)
+        )
+
+    def end_with(
+        self, arrived: NDArray[np.bool_], copy: Copy, now_ns: int, cause: Outcome
+    ) -> TransferEnded:
+        return ended_with(arrived, copy.send, now_ns, cause, int(self.airtime_ns))
+
+    def draw_arrivals(
+        self, copy: Copy, random: np.random.Generator, lost_together: float, *, all_sent: bool
+    ) -> NDArray[np.bool_]:
+        """By chunk."""
+        arrived = np.zeros(count_chunks(copy.send.size_bytes), bool)
         end = len(arrived) if all_sent else self.chunks_sent
         chances = np.zeros(end)
         for first, chance in reversed(copy.chances):
@@ -73,7 +77,7 @@ class Transfer:
         runs = ((np.arange(len(chances)) + phase) / lost_together).astype(int)
         if len(runs):
             arrived[: len(runs)] = random.random(runs[-1] + 1)[runs] < chances
-        return ended_with(arrived, send, now_ns, cause, airtime_ns)
+        return arrived
 
 
 @dataclass(slots=True, eq=False)
@@ -81,6 +85,11 @@ class Sender:
     uav: int
     queue: list[Transfer] = field(default_factory=list)
     current: Transfer | None = None
+    review_ns: int = NEVER_NS
+
+
+@dataclass(slots=True, eq=False)
+class WifiSender(Sender):
     lone_rate: float = 0.0
     failing: float = 0.0
     share: float = 0.0
@@ -89,7 +98,6 @@ class Sender:
     """The rate, with what best effort loses."""
     updated_ns: int = 0
     finish_ns: int = NEVER_NS
-    review_ns: int = NEVER_NS
     stuck_until_ns: int = 0
     stuck_on: Transfer | None = None
     polled: list[Transfer] = field(default_factory=list)

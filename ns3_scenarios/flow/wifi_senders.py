@@ -1,21 +1,21 @@
-"""Each UAV's queue of transfers, and their progress at rates that change only at events."""
+"""Transfers on Wi-Fi, which progress at rates that change only at events."""
 
 import math
 from collections.abc import Callable
 from operator import itemgetter
 
 from bridge.messages import CHUNK_BYTES, Outcome, Send, TransferEnded
-from bridge.streams import stream
 from bridge.units import NEVER_NS, to_ns
 from ns3_scenarios.broadcasts import start_ns
 from ns3_scenarios.flow.agenda import Agenda
 from ns3_scenarios.flow.airtime import Airtime
 from ns3_scenarios.flow.duties import Duties
-from ns3_scenarios.flow.links import LinkRates, WifiRates
-from ns3_scenarios.flow.medium import Medium
+from ns3_scenarios.flow.links import WifiRates
 from ns3_scenarios.flow.meters import Meters
-from ns3_scenarios.flow.reception import ScheduledReception, WifiReception
-from ns3_scenarios.flow.transfers import Copy, Sender, Transfer
+from ns3_scenarios.flow.queues import Queues
+from ns3_scenarios.flow.reception import Reception
+from ns3_scenarios.flow.transfers import Copy, Transfer, WifiSender
+from ns3_scenarios.flow.wifi_medium import WifiMedium
 
 PATIENCE_NS = to_ns(0.11)
 """What the ns-3 application spends on a dead link before it turns to the next transfer."""
@@ -36,26 +36,20 @@ Choice = tuple[Transfer | None, float, float, float]
 NOTHING: Choice = (None, 0.0, 0.0, 0.0)
 
 
-class Senders:
-    """Like the ns-3 application, a sender serves its oldest transfer whose link works."""
-
+class WifiSenders(Queues[WifiSender]):
     def __init__(
         self,
         agenda: Agenda,
-        medium: Medium,
-        rates: LinkRates,
-        meters: Meters,
+        medium: WifiMedium,
+        rates: WifiRates,
         report: Callable[[TransferEnded], None],
     ) -> None:
         plan = medium.world.plan
-        self._agenda, self._medium, self._rates = agenda, medium, rates
-        self._report, self._random = report, stream(plan.seed, "chunks")
-        self._wifi = rates if isinstance(rates, WifiRates) else None
-        self._reception = (
-            WifiReception(medium, rates.fit.blindness)
-            if isinstance(rates, WifiRates)
-            else ScheduledReception(medium, rates)
-        )
+        super().__init__(agenda, medium, [*map(WifiSender, range(plan.uavs))], report)
+        self._medium, self._rates = medium, rates
+        self._reception = Reception(medium, rates.fit.blindness)
+        beacons_heard = rates.beacons_heard * rates.passing
+        self.meters = Meters(agenda, medium.neighbours, rates.beacons, beacons_heard)
         self._airtime = Airtime(
             medium.neighbours,
             rates.contention,
@@ -63,61 +57,38 @@ class Senders:
             receivers_clash=rates.receivers_clash,
             blindness=rates.fit.blindness,
         )
-        self._duties = Duties(meters, self._airtime, rates, self._reception.duty)
-        self._senders = [Sender(uav) for uav in range(plan.uavs)]
+        self._duties = Duties(self.meters, self._airtime, rates, self._reception.duty)
         self._blind: set[int] = set()
         """Those that are sending blindly."""
         self._weak_rate = rates.contention.weak_share * rates.full
-        self._due_at: dict[int, list[Transfer]] = {}
         self._settle_ns, self._settled_ns = NEVER_NS, 0
         self._lag_ns = self._max_lag_ns = SETTLE_NS
         self.activity: dict[int, float] = {}
         """For each UAV that is serving a transfer, or about to: its share of the airtime."""
 
-    def is_busy(self, uav: int) -> bool:
-        return bool(self._senders[uav].queue)
-
     def add(self, sends: list[Send], *, is_broadcast: bool) -> None:
         send, now_ns = sends[0], self._agenda.now_ns
         sender = self._senders[send.uav]
-        is_blind = is_broadcast or not (send.reliable or self._wifi)
         begins_ns = start_ns(self._medium.world.plan, send, now_ns, is_broadcast=is_broadcast)
-        if self._wifi and not is_blind:
-            left_bytes = send.size_bytes + self._wifi.overhead_bytes
-        else:
-            left_bytes = self._reception.cost_bytes(sends, now_ns)
-        transfer = Transfer(send, [*map(Copy, sends)], is_blind, begins_ns, left_bytes)
-        sender.queue.append(transfer)
+        left_bytes = send.size_bytes + (0 if is_broadcast else self._rates.overhead_bytes)
         if send.deadline_ns not in self._due_at:
-            self._agenda.add(send.deadline_ns, self._expire, send.deadline_ns)
             self._max_lag_ns = int((send.deadline_ns - now_ns) * MAX_LAG)
-        self._due_at.setdefault(send.deadline_ns, []).append(transfer)
-        if sender.current is None:  # It chooses once this instant's other commands are in.
-            if begins_ns == now_ns:
-                self.activity[send.uav] = STARVED
-            self._review_by(sender, begins_ns)
+        if sender.current is None and begins_ns == now_ns:
+            self.activity[send.uav] = STARVED
+        copies = [*map(Copy, sends)]
+        self._enqueue(sender, Transfer(send, copies, is_broadcast, begins_ns, left_bytes))
 
-    def give_up(self, uav: int, peer: int, cause: Callable[[], Outcome]) -> None:
-        sender = self._senders[uav]
-        doomed = [
-            (one, copy) for one in sender.queue for copy in one.copies if copy.send.dst == peer
-        ]
-        for transfer, copy in doomed:
-            self._end(sender, transfer, copy, cause())
-        if doomed:
-            self._choose(sender)
-
-    def reconsider(self, uav: int) -> None:
-        if self._senders[uav].queue:
-            self._choose(self._senders[uav])
+    def last_traffic_ns(self, uav: int, peer: int) -> int | None:
+        """While either is busy, there are data, polls or probes."""
+        is_busy = self._senders[uav].queue or self._senders[peer].queue
+        return self._agenda.now_ns if is_busy else None
 
     def surroundings_changed(self, uav: int) -> None:
         self._airtime.neighbours_changed(uav)
         self.reconsider(uav)
         self._settle_by(self._agenda.now_ns + self._lag_ns)
 
-    def _pick(self, sender: Sender) -> Choice:
-        """Also books a review for when the choice may change."""
+    def _pick(self, sender: WifiSender) -> Choice:
         now_ns, uav, contention = self._agenda.now_ns, sender.uav, self._rates.contention
         if now_ns < sender.stuck_until_ns and sender.queue:
             self._review_by(sender, sender.stuck_until_ns)
@@ -152,13 +123,13 @@ class Senders:
                 transfer.set_aside = not transfer.send.reliable
                 jammed.append((transfer, link.rate, link.turn_ns, link.failing))
                 self._review_soon(sender)
-            elif self._wifi and not (transfer.set_aside and transfer.send.reliable):
+            elif not (transfer.set_aside and transfer.send.reliable):
                 self._get_stuck(sender, transfer)
                 return NOTHING
             sender.polled.append(transfer)
         return max(jammed, key=itemgetter(1), default=NOTHING)
 
-    def _get_stuck(self, sender: Sender, transfer: Transfer) -> None:
+    def _get_stuck(self, sender: WifiSender, transfer: Transfer) -> None:
         """Best effort loses chunks meanwhile, and then waits its turn again."""
         if not transfer.send.reliable:
             self._lose(transfer, 1)
@@ -170,21 +141,16 @@ class Senders:
 
     def _lose(self, transfer: Transfer, share: float) -> None:
         """This share of what a sender's patience with a dead link costs."""
-        together, dead = self._rates.fit.drops.together, self._wifi.dead if self._wifi else 0
+        together, dead = self._rates.fit.drops.together, self._rates.dead
         if runs := self._random.poisson(share * dead * PATIENCE_NS / CHUNK_BYTES / together):
             transfer.lose(round(runs * together))
 
-    def _review_soon(self, sender: Sender) -> None:
+    def _review_soon(self, sender: WifiSender) -> None:
         alone_ns = sender.queue[0].send.size_bytes / self._rates.full
         wait_ns = max(PATIENCE_NS, int(alone_ns * JAM_REVIEW), self._lag_ns)
         self._review_by(sender, self._agenda.now_ns + wait_ns)
 
-    def _review_by(self, sender: Sender, time_ns: int) -> None:
-        if time_ns < sender.review_ns:
-            sender.review_ns = time_ns
-            self._agenda.add(time_ns, self._review, sender)
-
-    def _choose(self, sender: Sender) -> None:
+    def _choose(self, sender: WifiSender) -> None:
         now_ns, uav, before = self._agenda.now_ns, sender.uav, (sender.current, sender.lone_rate)
         self._account(sender)
         spent = sender.stuck_on
@@ -210,19 +176,12 @@ class Senders:
             self._set_chances(sender)
         self._set_rate(sender)
 
-    def _take_the_air(self, sender: Sender, turn_ns: float) -> None:
+    def _take_the_air(self, sender: WifiSender, turn_ns: float) -> None:
         if sender.current is None:
             self._airtime.stop(sender.uav)
-        elif sender.current.is_blind and self._wifi:
-            self._airtime.start(sender.uav, sender.uav, turn_ns)
         else:
-            first, *further = [copy.send.dst for copy in sender.current.copies]
-            self._airtime.start(sender.uav, first, turn_ns, further)
-
-    def _review(self, sender: Sender) -> None:
-        if sender.review_ns == self._agenda.now_ns:
-            sender.review_ns = NEVER_NS
-            self._choose(sender)
+            receiver = sender.uav if sender.current.is_blind else sender.current.send.dst
+            self._airtime.start(sender.uav, receiver, turn_ns)
 
     def _settle_by(self, time_ns: int) -> None:
         if time_ns < self._settle_ns and self._airtime.unsettled:
@@ -260,14 +219,14 @@ class Senders:
                 self._account(sender)
                 self._set_chances(sender)
 
-    def _set_chances(self, sender: Sender) -> None:
+    def _set_chances(self, sender: WifiSender) -> None:
         transfer, now_ns = sender.current, self._agenda.now_ns
         assert transfer
-        for copy in transfer.copies:
-            chance = self._reception.chance(copy.send, now_ns, self.activity)
+        chances = self._reception.chances(transfer, now_ns, self.activity)
+        for copy, chance in zip(transfer.copies, chances, strict=True):
             transfer.set_chance(copy, chance)
 
-    def _account(self, sender: Sender) -> None:
+    def _account(self, sender: WifiSender) -> None:
         if passed_ns := self._agenda.now_ns - sender.updated_ns:
             sender.updated_ns += passed_ns
             if sender.current:
@@ -275,18 +234,18 @@ class Senders:
             for transfer, duty in sender.duties:
                 transfer.airtime_ns += duty * passed_ns
 
-    def _set_rate(self, sender: Sender) -> None:
+    def _set_rate(self, sender: WifiSender) -> None:
         current, share = sender.current, self._airtime.share[sender.uav]
         sender.share = share
         if sender.failing:
             share **= 1 - self._rates.contention.faint_relief * sender.failing
         sender.spending = sender.rate = sender.lone_rate * share
-        if current and self._wifi and not (current.send.reliable or current.is_blind):
+        if current and not (current.send.reliable or current.is_blind):
             sender.spending = sender.rate = sender.lone_rate * share ** (
-                1 - self._wifi.fit.drops.relief
+                1 - self._rates.fit.drops.relief
             )
             rivals = self._airtime.hidden_and_heard[sender.uav]
-            sender.spending += self._wifi.dropping(sender.lone_rate, share, *rivals)
+            sender.spending += self._rates.dropping(sender.lone_rate, share, *rivals)
             if sender.spending:
                 current.set_chance(current.copies[0], sender.rate / sender.spending)
         self._duties.update(sender)
@@ -297,46 +256,14 @@ class Senders:
             if sender.finish_ns <= current.send.deadline_ns:
                 self._agenda.add(sender.finish_ns, self._finish, sender)
 
-    def _finish(self, sender: Sender) -> None:
+    def _finish(self, sender: WifiSender) -> None:
         if sender.current and sender.finish_ns == self._agenda.now_ns:
             self._end_all_sent(sender, sender.current)
             self._choose(sender)
 
-    def _end_all_sent(self, sender: Sender, transfer: Transfer) -> None:
-        for copy in transfer.copies.copy():
-            cause: Outcome = "delivered"
-            if not copy.send.reliable:
-                cause = self._medium.causes.of_gaps(sender.uav, copy.send.dst, self._agenda.now_ns)
-            self._end(sender, transfer, copy, cause, all_sent=True)
-
-    def _expire(self, deadline_ns: int) -> None:
-        late = {}
-        for transfer in self._due_at.pop(deadline_ns):
-            sender = self._senders[transfer.send.uav]
-            for copy in transfer.copies.copy():
-                cause = self._medium.causes.of_lateness(sender.uav, copy.send.dst, deadline_ns)
-                self._end(sender, transfer, copy, cause)
-                late[sender.uav] = sender
-        for sender in late.values():
-            self._choose(sender)
-
-    def _end(
-        self, sender: Sender, transfer: Transfer, copy: Copy, cause: Outcome, all_sent: bool = False
-    ) -> None:
-        self._account(sender)
-        transfer.copies.remove(copy)
-        if not transfer.copies:
-            sender.queue.remove(transfer)
-        together = self._rates.fit.drops.together
-        if transfer.is_blind:
-            together = self._reception.lost_together(copy.send, self._agenda.now_ns)
-        self._report(
-            transfer.ending(
-                copy,
-                self._agenda.now_ns,
-                cause,
-                all_sent=all_sent,
-                random=self._random,
-                lost_together=together,
-            )
-        )
+    def _unreliable_end(
+        self, transfer: Transfer, copy: Copy, cause: Outcome, all_sent: bool
+    ) -> TransferEnded:
+        together = 1 if transfer.is_blind else self._rates.fit.drops.together
+        arrived = transfer.draw_arrivals(copy, self._random, together, all_sent=all_sent)
+        return transfer.end_with(arrived, copy, self._agenda.now_ns, cause)
