@@ -14,7 +14,7 @@ from skygossip import schema
 from skygossip.cli import app
 from skygossip.loading import read_scenario
 from skygossip.options import overrides
-from skygossip.papers.reproducing import _find, _settle
+from skygossip.papers import asking
 from skygossip.presets import PRESETS, STUDY_PRESETS
 
 ROOT = Path(__file__).parents[1]
@@ -70,7 +70,7 @@ def check_command(words):
             command.name, PRESETS
         )
     if command.name == "reproduce":
-        _, changes = _settle(_find(given["name"])[1], changes, full=given["full"])
+        _, changes = asking.settle(asking.find(given["name"])[1], changes, full=given["full"])
     elif command.name in ("info", "plot", "convert"):
         changes = {f"mobility.{key}": value for key, value in changes.items()}
         changes["mobility.files"] = "a.csv"

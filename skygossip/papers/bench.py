@@ -1,7 +1,9 @@
 """Where an experiment does its work, so that an interrupted one goes on where it stopped."""
 
+import hashlib
+import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +14,7 @@ from skygossip.folder import replace_file
 if TYPE_CHECKING:
     import pandas as pd
 
+    from skygossip.scenario import Scenario
     from skygossip.studies.definition import Study
     from skygossip.studies.result import StudyResult
     from skygossip.studies.sweeping import SweepProgress
@@ -31,15 +34,30 @@ class Bench:
     say: Callable[[str], None]
     """Shows what is being worked on."""
 
-    def part(self, name: str, compute: "Callable[[], pd.DataFrame]") -> "pd.DataFrame":
-        """A table of numbers and words, computed once for this request and then read back."""
+    def refuse(self, keys: Iterable[str]) -> None:
+        """Changes of these keys, which the experiment would overrule or ignore."""
+        if "network.engine" in self.changes:
+            raise InputError("network.engine: choose with --set engines=... here")
+        if both := self.changes.keys() & set(keys):
+            raise InputError(f"{min(both)}: this experiment decides that key itself")
+
+    def part(
+        self, name: str, scenario: "Scenario", compute: "Callable[[Scenario], pd.DataFrame]"
+    ) -> "pd.DataFrame":
+        """A table of numbers and words, computed once for this request and then read back.
+
+        It is computed anew if the scenario's preset, or a file that it names, has changed.
+        """
         import pandas as pd
 
+        from skygossip.inputs import fingerprint
+
         slug = re.sub(r"[^\w.=]+", "-", name)
-        path = self.folder / PARTS / self.fingerprint / f"{slug}.csv"
+        digest = hashlib.sha256(json.dumps(fingerprint(scenario)).encode()).hexdigest()[:8]
+        path = self.folder / PARTS / self.fingerprint / f"{slug}_{digest}.csv"
         if not path.exists():
             self.say(name)
-            table = compute()
+            table = compute(scenario)
             path.parent.mkdir(parents=True, exist_ok=True)
             replace_file(path, table.to_csv(index=False).encode())
         try:

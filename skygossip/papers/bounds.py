@@ -1,6 +1,5 @@
 """The first paper's Proposition 1, Theorem 1 and Remark 3, measured on flying swarms."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,9 +37,12 @@ ROUND, GAP = Axis("Round", log=True), "Mean squared distance"
 
 
 def run(options: BoundsOptions, bench: Bench) -> Findings:
+    def descent(scenario: Scenario) -> pd.DataFrame:
+        return trace(scenario, delivered(scenario), options.rounds, options.trials)
+
     parts = {
         (setting, seed): bench.part(
-            f"{setting}, seed {seed}", partial(_descent, setting, seed, options)
+            f"{setting}, seed {seed}", _scenario(setting, seed, options), descent
         )
         for setting in SETTINGS
         for seed in range(1, options.seeds + 1)
@@ -59,10 +61,9 @@ def run(options: BoundsOptions, bench: Bench) -> Findings:
     return Findings({"bounds": table}, plots, claims, note)
 
 
-def _descent(setting: str, seed: int, options: BoundsOptions) -> pd.DataFrame:
+def _scenario(setting: str, seed: int, options: BoundsOptions) -> Scenario:
     changes = {**SWARM, "seed": seed, "gossip.rounds": options.flown_rounds, **SETTINGS[setting]}
-    scenario = Scenario.load("quickstart", changes)
-    return trace(scenario, delivered(scenario), options.rounds, options.trials)
+    return Scenario.load("quickstart", changes)
 
 
 def _proposition_claims(table: pd.DataFrame) -> list[Claim]:

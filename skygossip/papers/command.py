@@ -34,7 +34,7 @@ def reproduce(
 ) -> None:
     """Runs a paper's experiment, or what its folder lacks of it, and compares the values."""
     from skygossip.folder import choose
-    from skygossip.papers.reproducing import described
+    from skygossip.papers.asking import described
 
     if options:
         print(described(name))

@@ -5,7 +5,6 @@ run delivered. So the first trial is that run, up to its float32 rounding.
 """
 
 import itertools
-import tempfile
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from scipy.sparse import csr_array
 from gl_agent.learner.data.source import Array
 from gl_agent.learner.problems import Batch, Problem, open_problem
 from gl_agent.learner.settings import TrainSettings
-from skygossip.runner import run
+from skygossip.papers.flown import flown
 from skygossip.scenario import Scenario
 
 Matrices = Sequence[Array | csr_array] | Array
@@ -52,9 +51,8 @@ class Step(NamedTuple):
 
 def delivered(scenario: Scenario) -> Array:
     """The mixing matrix of each round, from a run of the scenario's network and protocol."""
-    with tempfile.TemporaryDirectory() as folder:
-        mixing = run(scenario, folder, network_only=True).mixing
-    return np.array([matrix.toarray() for matrix in mixing])
+    with flown(scenario) as result:
+        return np.array([matrix.toarray() for matrix in result.mixing])
 
 
 def second_eigenvalue(matrix: Array) -> float:

@@ -1,7 +1,7 @@
 """What an experiment declares, and what it hands back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bridge.settings import Settings
@@ -39,9 +39,9 @@ class Experiment:
     paper: str
     options: type[Settings]
     """What `--set` can change. The defaults finish in minutes on two cores."""
-    full: Mapping[str, Any] = field(default_factory=dict)
+    full: Mapping[str, Any]
     """The options that `--full` changes."""
-    reduced: str = ""
-    """How the default falls short of the paper's size, if it does."""
+    reduced: str
+    """How the default falls short of the paper's size."""
     takes_scenario_keys: bool = False
     """Whether other keys of `--set` go to `Bench.changes`, or are refused."""

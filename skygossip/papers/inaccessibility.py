@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from skygossip.papers import swarm
+from skygossip.papers import counting, swarm
 from skygossip.papers.bench import Bench
 from skygossip.papers.catalogue import InaccessibilityOptions
 from skygossip.papers.experiment import Claim, Findings
-from skygossip.papers.swarm import arm_on, shown
-from skygossip.papers.table_iii import ROWS, Row, access_of, count, figure_in
+from skygossip.papers.intervals import INTERVALS, shown
+from skygossip.papers.swarm import arm_on
+from skygossip.papers.table_iii import ROWS, Row, figure_in
 from skygossip.report import charts
 from skygossip.report.charts import Axis, Chart, Plot, Series
 
@@ -31,7 +32,7 @@ TRENDS = {
     "λ from 0.5 to 0.2": (9, 7),
 }
 NOTE = (
-    f"Our {swarm.INTERVALS}, and the paper does not define its own. "
+    f"Our {INTERVALS}, and the paper does not define its own. "
     "Changes of accuracy are in points, paired by seed."
 )
 
@@ -41,13 +42,16 @@ def run(options: InaccessibilityOptions, bench: Bench) -> Findings:
 
     rows = {number: ROWS[number] for number in sorted(options.rows)}
     arms = {row.name: row.keys for row in rows.values()}
-    swarm.refuse_varied(bench, {key for row in ROWS.values() for key in row.keys})
-    study = bench.sweep(swarm.study_of("runs", options, bench, arms))
+    bench.refuse({key for row in ROWS.values() for key in row.keys})
+    planned = swarm.study_of("runs", options, bench, arms)
+    settings = {row.outages: row for row in rows.values()}.values()
+    to_count = {row: counting.scenario_of(row, bench.changes) for row in settings}
+    study = bench.sweep(planned)
     runs = pd.DataFrame(_measured(study, rows, options))
-    settings = {row.outages: row for row in rows.values()}
+    count = partial(counting.count, seeds=options.count_seeds)
     counts = {
-        row: bench.part(f"count at {name}", partial(count, row, options.count_seeds, bench.changes))
-        for name, row in settings.items()
+        row: bench.part(f"count at {row.outages}", scenario, count)
+        for row, scenario in to_count.items()
     }
     claims = [
         Claim(f"Inaccessible UAVs, {row.outages}", row.inaccessible, shown(found.inaccessible))
@@ -82,7 +86,7 @@ def _measured(
                     "accuracy_sd": last.accuracy.std(),
                     "fall_from_peak": curve.max() - curve.iloc[-1],
                     "jitter": curve.iloc[len(curve) // 2 :].diff().std(),
-                    **access_of(result),
+                    **counting.access_of(result),
                     **{str(name): value for name, value in distances.items()},
                     "skipped_sends": summary["skipped_sends"],
                 }

@@ -1,7 +1,6 @@
 """The second paper's ridge regression, over the mixing matrices that flying swarms deliver."""
 
 import math
-import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,23 +9,29 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-import skygossip
 from bridge.streams import stream
 from gl_agent.learner import memory
 from gl_agent.learner.data.source import Array
-from skygossip.papers import swarm
 from skygossip.papers.bench import Bench
 from skygossip.papers.catalogue import IndependenceOptions
 from skygossip.papers.descent import dsgd_against_sgd, log_spaced
 from skygossip.papers.experiment import Claim, Findings
-from skygossip.papers.transients import CLOSE, ITERATION, transient_text
+from skygossip.papers.flown import flown
+from skygossip.papers.swarm import RESNET_ON_AIR
+from skygossip.papers.transients import CLOSE, ITERATION, RATIO, transient_text
 from skygossip.report import charts
-from skygossip.report.charts import Axis, Plot, Series
+from skygossip.report.charts import Plot, Series
 from skygossip.scenario import Scenario
 from skygossip.studies.statistics import estimates
 
 AS_IN_THE_PAPER = {"gossip.order": "train-first", "gossip.mixing": "lazy-metropolis"}
-RADIO = {"gossip.round_s": swarm.ROUND_S, "gossip.payload_bytes": swarm.RESNET_BYTES}
+NOT_IN_THE_LOOP = (
+    "gossip.protocol",
+    "gossip.order",
+    "gossip.codec",
+    "gossip.critical_trainings",
+)
+"""The descent takes only the matrices from a flight, so it would ignore these and `[train]`."""
 GAP_WINDOW = 20
 
 
@@ -57,9 +62,9 @@ Ratios = dict[tuple[Setting, str], pd.DataFrame]
 """By setting and engine."""
 
 
-def extended(flown: Sequence[csr_array], rounds: int, seed: int) -> Array:
+def extended(flight: Sequence[csr_array], rounds: int, seed: int) -> Array:
     """Repeating a flight as it is would favour its best placed UAVs for ever."""
-    dense = np.array([matrix.toarray() for matrix in flown])
+    dense = np.array([matrix.toarray() for matrix in flight])
     matrices, random = np.empty((rounds, *dense.shape[1:])), stream(seed, "places")
     order = np.arange(dense.shape[1])
     for start in range(0, rounds, len(dense)):
@@ -70,8 +75,8 @@ def extended(flown: Sequence[csr_array], rounds: int, seed: int) -> Array:
 
 def descend(scenario: Scenario, options: IndependenceOptions) -> pd.DataFrame:
     """One flight's errors by iteration, as means over the trials."""
-    with tempfile.TemporaryDirectory() as folder:
-        mixing = skygossip.run(scenario, folder, network_only=True).mixing
+    with flown(scenario) as result:
+        mixing = result.mixing
     window = min(GAP_WINDOW, len(mixing))
     errors = dsgd_against_sgd(
         extended(mixing, options.iterations, scenario.seed),
@@ -89,12 +94,12 @@ def descend(scenario: Scenario, options: IndependenceOptions) -> pd.DataFrame:
 
 
 def run(options: IndependenceOptions, bench: Bench) -> Findings:
-    swarm.refuse_varied(bench, {*Setting().keys, "gossip.rounds", "gossip.protocol"})
-    swarm.refuse_varied(bench, [key for key in bench.changes if key.startswith("train.")])
+    of_training = [key for key in bench.changes if key.startswith("train.")]
+    bench.refuse({*Setting().keys, "gossip.rounds", *NOT_IN_THE_LOOP, *of_training})
     largest = max(one.uavs for one in SETTINGS)
     needed = 8 * (options.iterations + options.flown) * largest**2
     memory.require(needed, "iterations", "their mixing matrices", "Ask for fewer.")
-    common = AS_IN_THE_PAPER | RADIO | {"gossip.rounds": options.flown, **bench.changes}
+    common = AS_IN_THE_PAPER | RESNET_ON_AIR | {"gossip.rounds": options.flown, **bench.changes}
     scenarios = {
         (setting, engine): Scenario.load(
             "quickstart", common | setting.keys | {"network.engine": engine}
@@ -106,7 +111,8 @@ def run(options: IndependenceOptions, bench: Bench) -> Findings:
         (setting, engine): [
             bench.part(
                 f"{setting.name}, {engine}, seed {seed}",
-                partial(descend, scenario.model_copy(update={"seed": seed}), options),
+                scenario.model_copy(update={"seed": seed}),
+                partial(descend, options=options),
             ).assign(**setting._asdict(), engine=engine, seed=seed)
             for seed in options.seeds
         ]
@@ -169,6 +175,6 @@ def _charts(ratios: Ratios, options: IndependenceOptions) -> Iterator[Plot]:
             name=f"by-{factor}",
             title=f"DSGD against centralised SGD, by {factor}",
             x=ITERATION,
-            y=Axis("DSGD's error over SGD's", log=True),
+            y=RATIO,
             series=[*series, Series("Equal", ends, np.ones(2), charts.GREY, "guide")],
         )

@@ -58,10 +58,14 @@ def predicted(scenario: Scenario, matrix: Array, tolerance: float) -> float:
 
 def run(options: MedianOptions, bench: Bench) -> Findings:
     rings = pd.concat(
-        bench.part(f"ring of {uavs}", partial(_ring, uavs, options))
+        bench.part(f"ring of {uavs}", _scenario(uavs), partial(_ring, options=options))
         for uavs in sorted(set(options.rings))
     )
-    skewed = bench.part("skewed numbers", partial(_skewed, options.skewed_iterations))
+    skewed = bench.part(
+        "skewed numbers",
+        _scenario(len(SKEWED), SKEWED),
+        partial(_skewed, iterations=options.skewed_iterations),
+    )
     claims = [
         Claim(
             f"iterations on a ring of {uavs:.0f}",
@@ -80,16 +84,20 @@ def run(options: MedianOptions, bench: Bench) -> Findings:
     return Findings({"median": rings, "median-skewed": skewed}, [_plot(rings)], claims, note)
 
 
-def _ring(uavs: int, options: MedianOptions) -> pd.DataFrame:
-    scenario = Scenario.load("median", {"uavs": uavs, "gossip.rounds": 1})
+def _scenario(uavs: int, numbers: tuple[float, ...] | None = None) -> Scenario:
+    changes = {"uavs": uavs, "gossip.rounds": 1}
+    return Scenario.load("median", {**changes, "train.median_of": numbers} if numbers else changes)
+
+
+def _ring(scenario: Scenario, options: MedianOptions) -> pd.DataFrame:
     ring = scenario, delivered(scenario)[0], options.tolerance
     needed = iterations_needed(*ring, options.most_iterations)
-    return pd.DataFrame([{"uavs": uavs, "iterations": needed, "predicted": predicted(*ring)}])
+    return pd.DataFrame(
+        [{"uavs": scenario.uavs, "iterations": needed, "predicted": predicted(*ring)}]
+    )
 
 
-def _skewed(iterations: int) -> pd.DataFrame:
-    changes = {"uavs": len(SKEWED), "train.median_of": SKEWED, "gossip.rounds": 1}
-    scenario = Scenario.load("median", changes)
+def _skewed(scenario: Scenario, iterations: int) -> pd.DataFrame:
     blocks, within = divmod(iterations, BLOCK)
     last = next(itertools.islice(iterates(scenario, delivered(scenario)[0]), blocks, None))
     return pd.DataFrame({"uav": range(len(SKEWED)), "value": SKEWED, "estimate": last[within]})

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bridge.errors import InputError
 from skygossip.papers import swarm
 from skygossip.papers.bench import Bench
 from skygossip.papers.catalogue import Learning
 from skygossip.papers.experiment import Claim, Findings
+from skygossip.papers.intervals import INTERVALS, shown
 from skygossip.papers.swarm import arm_on
 from skygossip.report import charts
 from skygossip.report.charts import Chart, Difference, Differences
+from skygossip.scenario import Scenario
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,13 +39,21 @@ CONTROLS = {
 }
 """Two remedies also take longer steps, or more of them. Their controls do only that."""
 METRICS = ("accuracy_mean", "accuracy_min", "consensus_distance", "inaccessible_mean", "compute_j")
-NOTE = f"Points of final accuracy, paired by seed. {swarm.INTERVALS}."
+NOTE = f"Points of final accuracy, paired by seed. {INTERVALS}."
 
 
 def run(options: Learning, bench: Bench) -> Findings:
     import pandas as pd
 
-    study = bench.sweep(swarm.study_of("runs", options, bench, ARMS, HARDEST))
+    planned = swarm.study_of("runs", options, bench, ARMS, HARDEST)
+    changes = {**planned.set, "network.engine": options.engines[0]}
+    network = Scenario.load(planned.scenario, changes).network
+    if not network.is_wifi or network.propagation != "disc" or network.graph:
+        raise InputError(
+            "network: more connectivity is a wider disc here, so the links must be Wi-Fi's on a "
+            "disc. On others, that range would add nothing or take links away."
+        )
+    study = bench.sweep(planned)
     pairs = [*((arm, PLAIN) for arm in ARMS if arm != PLAIN), *CONTROLS.items()]
     table = pd.concat(
         study.difference(arm_on(arm, engine), arm_on(baseline, engine))
@@ -55,7 +66,7 @@ def run(options: Learning, bench: Bench) -> Findings:
     accuracy = table[table.metric == "accuracy_mean"]
     levels = study.results.groupby("arm").accuracy_mean
     plain = "; ".join(
-        f"{engine} {swarm.shown(100 * levels.get_group(arm_on(PLAIN, engine)))}"
+        f"{engine} {shown(100 * levels.get_group(arm_on(PLAIN, engine)))}"
         for engine in options.engines
     )
     claims = [Claim(f"{PLAIN}, accuracy in %", "not tested", plain), *_claims(accuracy, study)]

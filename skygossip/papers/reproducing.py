@@ -7,24 +7,18 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
-from pydantic import ValidationError
 
-from bridge.errors import InputError, suggest
-from bridge.settings import Settings
 from skygossip import folder as run_layout
-from skygossip.complaints import EXPECTED
-from skygossip.loading import refuse_bad_values
-from skygossip.papers import EXPERIMENTS
+from skygossip.papers import EXPERIMENTS, asking
 from skygossip.papers.bench import Bench
-from skygossip.papers.catalogue import CATALOGUE
-from skygossip.papers.experiment import Claim, Experiment, Findings
+from skygossip.papers.experiment import Claim, Findings
 from skygossip.papers.folder import Manifest, Request, claimed, publish
 from skygossip.paths import in_full
 from skygossip.report import COLUMN_MM
-from skygossip.studies.definition import as_text, plain
+from skygossip.studies.definition import plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,10 +61,10 @@ def reproduce(
     progress: Callable[[str], None] | None = None,
 ) -> Reproduction:
     """Runs what `out` lacks of an experiment. `overrides` maps keys to values, like `--set`."""
-    name, experiment = _find(name)
+    name, experiment = asking.find(name)
     given = {key.strip().lower(): plain(value) for key, value in (overrides or {}).items()}
-    options, changes = _settle(experiment, given, full=full)
-    label, stamp = _label(experiment, given, full=full)
+    options, changes = asking.settle(experiment, given, full=full)
+    label, stamp = asking.label(experiment, given, full=full)
     from skygossip.inputs import version
 
     text = json.dumps([full, options.model_dump(), changes, version()], default=str, sort_keys=True)
@@ -85,58 +79,6 @@ def reproduce(
         result = _result(folder, findings, label, caption, stamp)
         publish(folder, Manifest(name, request, label), _files(result))
     return result
-
-
-def described(name: str) -> str:
-    """Each option with its default, its value under `--full` and its help."""
-    _, experiment = _find(name)
-    lines = [f"{experiment.title}, of “{experiment.paper}”."]
-    for key, field in experiment.options.model_fields.items():
-        full = f" ({as_text(experiment.full[key])} with --full)" if key in experiment.full else ""
-        lines += [f"{key} = {as_text(field.default)}{full}", f"    {field.description or ''}"]
-    if experiment.takes_scenario_keys:
-        lines.append("A scenario's keys, such as gossip.rounds, change every run.")
-    return "\n".join(filter(str.strip, lines))
-
-
-def _find(name: str) -> tuple[str, Experiment]:
-    name = name.strip().lower().replace("_", "-")
-    if name not in EXPERIMENTS:
-        raise InputError(f"there is no experiment {name!r:.80}. {suggest(name, EXPERIMENTS)}")
-    return name, CATALOGUE[name]
-
-
-def _settle(
-    experiment: Experiment, given: dict[str, Any], *, full: bool
-) -> tuple[Settings, dict[str, Any]]:
-    """The experiment's own options, and the scenario's keys."""
-    known = experiment.options.model_fields
-    changes = {key: value for key, value in given.items() if key not in known}
-    for key in changes:
-        if not (experiment.takes_scenario_keys and ("." in key or key == "uavs")):
-            raise InputError(f"{key}: unknown key. {suggest(key, known)}")
-    refuse_bad_values(changes)
-    own = {key: value for key, value in given.items() if key in known}
-    try:
-        return experiment.options.model_validate(
-            dict(experiment.full if full else {}) | own
-        ), changes
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-    problem = EXPECTED.get(error["type"]) or error["msg"].removeprefix("Input ")
-    problem = problem.removeprefix("Value error, ")
-    if not error["loc"]:
-        raise InputError(problem)
-    raise InputError(f"{error['loc'][0]}: {problem}; it is {error['input']!r:.80}")
-
-
-def _label(experiment: Experiment, given: dict[str, Any], *, full: bool) -> tuple[str, str]:
-    """A sentence for the table, and a word for the figures."""
-    changed = ", ".join(f"{key}={as_text(value)}" for key, value in given.items())
-    if experiment.reduced and not full:
-        ending = f" Changed: {changed}." if given else ""
-        return f"Reduced: {experiment.reduced}.{ending}", "reduced"
-    return (f"Changed from the full size: {changed}.", "changed") if given else ("Full size.", "")
 
 
 def _result(folder: Path, findings: Findings, label: str, caption: str, stamp: str) -> Reproduction:

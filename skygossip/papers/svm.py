@@ -11,6 +11,7 @@ from skygossip.papers.experiment import Claim, Findings
 from skygossip.papers.transients import (
     CLOSE,
     ITERATION,
+    RATIO,
     error_plot,
     errors_on,
     ratios,
@@ -68,8 +69,9 @@ def _rings_plot(by_ring: dict[int, pd.DataFrame]) -> Plot:
             Series(f"Ring of {uavs}", x, np.array(ratio, np.float64), colour, "line", style)
         )
     series.append(Series("End of the transient", x, np.full(len(x), CLOSE), charts.GREY, "guide"))
-    y = Axis("DSGD's error over SGD's", log=True)
-    return Plot(name="svm-rings", title="The transient by ring", x=ITERATION, y=y, series=series)
+    return Plot(
+        name="svm-rings", title="The transient by ring", x=ITERATION, y=RATIO, series=series
+    )
 
 
 def _points_plot(svm: Svm) -> Plot:

@@ -1,21 +1,19 @@
-"""The first paper's swarm as studies, and what the experiments on flying swarms share."""
+"""The first paper's swarm as a study."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from bridge.errors import InputError
 from bridge.streams import stream
 from skygossip.papers.bench import PARTS, Bench
 from skygossip.papers.catalogue import Learning
 from skygossip.scenario import Scenario
 from skygossip.studies.definition import Study
 
-RESNET_BYTES, ROUND_S = 44_700_000, 120
+RESNET_ON_AIR = {"gossip.round_s": 120, "gossip.payload_bytes": 44_700_000}
+"""The traffic of the `paper` preset, for a smaller model."""
 A100_GFLOPS = 19_500
-INTERVALS = "± is half the 95% interval over seeds"
 
 
 def study_of(
@@ -26,12 +24,11 @@ def study_of(
     common: Mapping[str, Any] | None = None,
 ) -> Study:
     """Each arm on each engine, under the name that `arm_on` gives."""
-    refuse_varied(bench, {"train.problem"}.union(*arms.values()))
+    bench.refuse({"train.problem"}.union(*arms.values()))
     preset = "paper" if bench.is_full else "quickstart"
-    stand_in = {"gossip.round_s": ROUND_S, "gossip.payload_bytes": RESNET_BYTES}
-    changes = {**({} if bench.is_full else stand_in), **(common or {}), **bench.changes}
+    changes = {**({} if bench.is_full else RESNET_ON_AIR), **(common or {}), **bench.changes}
     if options.images_per_uav:
-        refuse_varied(bench, {"train.train_samples"})
+        bench.refuse({"train.train_samples"})
         changes = _with_images(options.images_per_uav, preset, changes, bench)
     grid = {"network.engine": options.engines}
     return Study(preset, options.seeds, changes, grid, arms, name)
@@ -39,23 +36,6 @@ def study_of(
 
 def arm_on(arm: str, engine: str) -> str:
     return f"{arm}, engine={engine}"
-
-
-def refuse_varied(bench: Bench, keys: Iterable[str]) -> None:
-    if "network.engine" in bench.changes:
-        raise InputError("network.engine: choose with --set engines=... here")
-    if both := bench.changes.keys() & set(keys):
-        raise InputError(f"{min(both)}: this experiment decides that key itself")
-
-
-def shown(samples: ArrayLike, *, signed: bool = False) -> str:
-    """The mean over seeds ± half its 95% interval."""
-    from skygossip.studies.digest import with_margin
-    from skygossip.studies.statistics import estimates
-
-    found = estimates(np.asarray(samples, np.float64)[None])
-    mean, high = found["mean"].item(), found["high"].item()
-    return with_margin(mean, high - mean, signed=signed)
 
 
 def _with_images(each: int, preset: str, changes: dict[str, Any], bench: Bench) -> dict[str, Any]:

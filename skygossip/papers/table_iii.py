@@ -1,16 +1,7 @@
-"""Table III of the first paper, as it is printed, and the count of inaccessible UAVs."""
+"""Table III of the first paper, as it is printed."""
 
 import math
-import tempfile
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import skygossip
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-COUNT_ROUND_S = 60
+from typing import Any, NamedTuple
 
 
 class Row(NamedTuple):
@@ -55,30 +46,3 @@ ROWS = {
 
 def figure_in(printed: str) -> float:
     return float(printed.partition(" ")[0])
-
-
-def access_of(result: "skygossip.Result") -> dict[str, float]:
-    """Spells that the run's start or end cut count as far as they were seen."""
-    by_round = (1 - result.rounds.accessible).groupby(result.rounds["round"]).sum()
-    return {
-        "inaccessible": by_round.mean(),
-        "inaccessible_sd": by_round.std(),
-        "spell_rounds": result.spells.rounds.mean(),
-    }
-
-
-def count(row: Row, seeds: int, changes: Mapping[str, Any]) -> "pd.DataFrame":
-    """On free links and without tensors. As in the paper, no model is ever late."""
-    import pandas as pd
-
-    keys = {
-        key: value for key, value in changes.items() if not key.startswith(("train", "compute"))
-    }
-    keys = {"gossip.round_s": COUNT_ROUND_S, **keys, **row.outage_keys, "network.engine": "ideal"}
-    scenario, rows = skygossip.Scenario.load("quickstart", keys), []
-    for seed in range(1, seeds + 1):
-        with tempfile.TemporaryDirectory() as folder:
-            seeded = scenario.model_copy(update={"seed": seed})
-            found = access_of(skygossip.run(seeded, folder, network_only=True))
-        rows.append({"p": row.p, "lambda": row.rate, "seed": seed, **found})
-    return pd.DataFrame(rows)

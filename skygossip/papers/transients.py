@@ -1,4 +1,4 @@
-"""What `svm` and `ridge` share: DSGD against centralised SGD on a fixed graph."""
+"""DSGD against centralised SGD: their errors, the transient and the figure."""
 
 from collections.abc import Sequence
 
@@ -15,14 +15,15 @@ CLOSE = 2.0
 """The transient is over once DSGD's error stays within this factor of centralised SGD's."""
 ITERATION = Axis("Iteration", log=True)
 ERROR = Axis("Mean squared distance", log=True)
+RATIO = Axis("DSGD's error over SGD's", log=True)
 
 
 def errors_on(
     bench: Bench, name: str, scenario: Scenario, iterations: Sequence[int], trials: int
 ) -> pd.DataFrame:
-    """A row for each iteration, with the means and standard deviations over trials."""
+    """On a fixed graph: each iteration's means and standard deviations over trials."""
 
-    def compute() -> pd.DataFrame:
+    def compute(scenario: Scenario) -> pd.DataFrame:
         matrices, problem = delivered(scenario), str(scenario.train.problem)
         errors = dsgd_against_sgd(
             matrices, iterations, seed=scenario.seed, trials=trials, problem=problem
@@ -36,7 +37,7 @@ def errors_on(
             }
         )
 
-    return bench.part(name, compute)
+    return bench.part(name, scenario, compute)
 
 
 def ratios(errors: pd.DataFrame) -> "pd.Series[float]":

@@ -22,7 +22,7 @@ class Options(Settings):
 
 @pytest.fixture
 def thirds(monkeypatch):
-    log = SimpleNamespace(computed=[], stop_at=None, error=KeyboardInterrupt)
+    log = SimpleNamespace(computed=[], changes={}, stop_at=None, error=KeyboardInterrupt)
 
     def third(k):
         if k == log.stop_at:
@@ -32,7 +32,8 @@ def thirds(monkeypatch):
 
     def run(options, bench):
         steps = range(1, options.parts + 1)
-        table = pd.concat(bench.part(f"k = {k}", lambda k=k: third(k)) for k in steps)
+        scenario = skygossip.Scenario.load("quickstart", log.changes)
+        table = pd.concat(bench.part(f"k = {k}", scenario, lambda _, k=k: third(k)) for k in steps)
         line = Series("Thirds", table.k.to_numpy(float), table.third.to_numpy())
         name = f"up-to-{options.parts}"
         plot = Plot(name=name, title="", x=Axis("k"), y=Axis("y", log=True), series=[line])
@@ -60,6 +61,16 @@ def test_an_interrupted_experiment_goes_on_and_is_labelled(thirds, tmp_path):
     assert "\n'=sum," in (tmp_path / "comparison.csv").read_text()
     (axes,) = result.figures["up-to-2"].draw().axes
     assert (axes.get_title("right"), axes.get_yscale()) == ("reduced", "log")
+
+
+def test_a_part_is_not_kept_once_a_file_behind_it_has_changed(thirds, tmp_path):
+    trace = tmp_path / "flight.csv"
+    thirds.changes = {"mobility.files": [str(trace)]}
+    for east_m in (100, 100, 900):
+        rows = [f"{time_s},{uav},{uav * east_m},0,30" for uav in (0, 1) for time_s in (0, 1000)]
+        trace.write_text("\n".join(["time_s,uav,x_m,y_m,z_m", *rows]))
+        skygossip.reproduce("thirds", tmp_path / "out", {"parts": 1})
+    assert thirds.computed == [1, 1]
 
 
 def test_another_request_replaces_a_result_only_when_asked(thirds, tmp_path):

@@ -9,8 +9,9 @@ from scipy.sparse import csr_array
 import skygossip
 from skygossip.papers import swarm
 from skygossip.papers.bench import Bench
+from skygossip.papers.counting import count, scenario_of
 from skygossip.papers.independence import extended
-from skygossip.papers.table_iii import ROWS, count
+from skygossip.papers.table_iii import ROWS
 
 TINY = {"seeds": [1, 2], "gossip.rounds": 2, "train.model": "logistic", "train.test_samples": 100}
 
@@ -26,7 +27,7 @@ def bench_in(folder, changes):
 
 
 def test_the_count_is_that_of_a_separate_model():
-    assert count(ROWS[9], 10, {}).inaccessible.mean() == pytest.approx(4.42, abs=0.5)
+    assert count(scenario_of(ROWS[9], {}), 10).inaccessible.mean() == pytest.approx(4.42, abs=0.5)
 
 
 def test_the_first_row_in_full_is_the_paper_preset(tmp_path):
@@ -57,7 +58,7 @@ def test_more_images_than_there_are_repeat_evenly(tmp_path):
 
 
 def test_inaccessibility_reports_its_runs(tmp_path):
-    changes = TINY | {"rows": [3, 1], "count_seeds": 2}
+    changes = TINY | {"rows": [3, 1], "count_seeds": 2, "gossip.exchange_s": 100}
     result = skygossip.reproduce("inaccessibility", tmp_path, changes, jobs=1)
     study, ours = skygossip.load(tmp_path / "runs"), result.comparison.set_index("quantity").ours
     table = pd.read_csv(tmp_path / "inaccessibility.csv").set_index(["row", "engine", "seed"])
@@ -115,6 +116,10 @@ def test_an_extended_flight_favours_no_uav():
         ("inaccessibility", {"seeds": 10}, "should be a list"),
         ("remedies", {"train.lrr": 1}, "Did you mean 'train.lr'"),
         ("remedies", {"network.engine": "ns3"}, "engines="),
+        ("remedies", {"network.radio": "ocusync"}, "wider disc"),
+        ("remedies", {"network.propagation": "fading", "engines": "flow"}, "wider disc"),
+        ("network-independence", {"gossip.order": "mix-first"}, "decides that key"),
+        ("network-independence", {"gossip.codec": "fp16"}, "decides that key"),
         ("network-independence", {"seeds": [1, 1]}, "given once"),
         ("network-independence", {"train.lr": 1}, "decides that key"),
         ("network-independence", {"iterations": 1e7}, "iterations"),
