@@ -9,7 +9,11 @@ PATIENCE_S=15
 compose=(docker compose)
 "${compose[@]}" version >/dev/null 2>&1 || compose=(docker-compose)
 compose+=(--project-name "$project" --file "$work/compose.yaml")
-trap '"${compose[@]}" down --volumes --timeout 0 >"$work/log" 2>&1 || cat "$work/log" >&2' EXIT
+clean_up() {
+  "${compose[@]}" down --volumes --timeout 0 >"$work/log" 2>&1 || cat "$work/log" >&2
+  kill -0 $PPID 2>/dev/null || rm -rf "$work" # Otherwise run.sh does.
+}
+trap clean_up EXIT
 trap '' PIPE
 
 containers() {
@@ -73,6 +77,13 @@ if [ $status = 1 ] || [ $status = 2 ]; then
   echo "Error: container ${cause#, }." >&2
 fi
 if [[ $status != 0 && $status != 2 && -e $out/scenario.toml ]]; then
-  printf 'Finish the run with: make docker-resume OUT=%q\n' "$out" >&2
+  # Other hosts or another device would round otherwise, and other images be built anew.
+  again=$(printf 'OUT=%q' "$out")
+  for name in HOSTS GPU MOUNT BASE_IMAGE; do
+    [ -z "${!name:-}" ] || again+=$(printf ' %s=%q' $name "${!name}")
+  done
+  # An index's address can hold a password.
+  [ -z "${TORCH_INDEX+set}" ] || again+=" TORCH_INDEX=${TORCH_INDEX:+AS_BEFORE}"
+  echo "Finish the run with: make docker-resume $again" >&2
 fi
 exit $status

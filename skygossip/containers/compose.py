@@ -19,6 +19,7 @@ from skygossip.containers.mounts import mounts_of
 from skygossip.inputs import CODE_KEYS, DATA_KEYS
 from skygossip.loading import find
 from skygossip.options import overrides
+from skygossip.paths import in_full
 from skygossip.presets import PRESETS
 from skygossip.scenario import Scenario
 
@@ -164,7 +165,7 @@ def _bind(path: Path, *, at: str | None = None, read_only: bool = False) -> Tabl
 
 
 def _absolute(path: Path) -> Path:
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111, as Path's can raise
+    return Path(os.path.realpath(in_full(path)))
 
 
 def _made(folder: Path) -> Path:

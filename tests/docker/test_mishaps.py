@@ -68,6 +68,7 @@ def test_a_lost_container_is_named_within_30_s_and_the_run_resumes(tmp_path):
                 print(f"{name} {mishap}: ended after {(took := time.monotonic() - began):.1f} s")
                 assert took < 30
                 assert f"Error: container {name} was {mishap}" in run.said
+                assert f"docker-resume OUT={run.out} HOSTS=2 MOUNT={pace.parent}" in run.said
             assert skygossip.load(run.out).summary["status"] != "complete"
             target, first = "docker-resume", {}
     pace.write_text("1e9 0")
