@@ -6,7 +6,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -35,6 +36,7 @@ POLL_S = 0.1
 START_TIMEOUT_S = 900  # The first start compiles, perhaps behind another run's compiler.
 LOG_LINES = 12
 
+T = TypeVar("T")
 R = TypeVar("R", Started, Advanced, Metered, Finished)
 
 
@@ -77,27 +79,31 @@ class RemoteNetwork:
         return self._receive(Finished, self._hang_timeout_s)
 
     def _send(self, request: Request) -> None:
-        self._wait_for(zmq.POLLOUT, START_TIMEOUT_S)
-        self._socket.send(msgspec.msgpack.encode(request))
+        self._patiently(
+            partial(self._socket.send, msgspec.msgpack.encode(request)), START_TIMEOUT_S
+        )
 
     def _receive(self, expected: type[R], timeout_s: float) -> R:
-        self._wait_for(zmq.POLLIN, timeout_s)
-        reply = self._decoder.decode(self._socket.recv())
+        reply = self._decoder.decode(self._patiently(self._socket.recv, timeout_s))
         if isinstance(reply, expected):
             return reply
         reason = reply.reason if isinstance(reply, Failed) else f"it answered {reply!r}"
         raise self._error(f"failed: {reason}")
 
-    def _wait_for(self, readiness: int, timeout_s: float) -> None:
-        # Polls are counted rather than timed: a laptop's sleep or Ctrl-Z is no hang.
-        for _ in range(max(1, round(timeout_s / POLL_S))):
-            status = self._child.poll()  # Read first, so that its last words are still heard.
-            if self._socket.poll(int(POLL_S * 1000), readiness):
-                return
+    def _patiently(self, call: Callable[[], T], timeout_s: float) -> T:
+        """Repeats a call of the socket, which gives up after `POLL_S`."""
+        status = None
+        # Tries are counted rather than timed: a laptop's sleep or Ctrl-Z is no hang.
+        for _ in range(max(2, round(timeout_s / POLL_S))):
+            try:
+                return call()
+            except zmq.Again:
+                pass
             if status is not None:
                 how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
                 said = self._log.read_text(errors="replace").splitlines()[-LOG_LINES:]
                 raise self._error("\n".join([f"died ({how})", *said]))
+            status = self._child.poll()  # One more try follows, so that its last words are heard.
         raise self._error(f"hangs: it has made no progress for {timeout_s:g} s")
 
     def _error(self, what: str) -> RunError:
@@ -116,6 +122,7 @@ def spawn(name: str, module: str, hang_timeout_s: float) -> Iterator[RemoteNetwo
     ):
         folder = Path(private)
         socket.linger = 0
+        socket.sndtimeo = socket.rcvtimeo = round(POLL_S * 1000)
         try:
             socket.bind(endpoint(folder))
         except zmq.ZMQError as error:
