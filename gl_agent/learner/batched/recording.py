@@ -106,7 +106,7 @@ class _Recorder(KernelWatcher):  # type: ignore[no-untyped-call]
         self._constants: dict[str, Any] = {}
         self._passed: list[object] = []
         """Constants that a graph cannot hold."""
-        self._given = {id(x): self._input(_type_of(x)) for x in given}
+        self._given = {_identity(x): self._input(_type_of(x)) for x in given}
 
     def saw(self, kernel: Any, args: Sequence[Any], kwargs: dict[str, Any], result: Any) -> None:
         schema, graph = kernel._schema, self._graph
@@ -137,7 +137,7 @@ class _Recorder(KernelWatcher):  # type: ignore[no-untyped-call]
 
     def _name(self, tensor: Tensor, value: Any) -> None:
         """On the tensor itself, as a table would keep all of a step's tensors alive."""
-        if id(tensor) not in self._given:
+        if _identity(tensor) not in self._given:
             vars(tensor)["recorded_as"] = self._graph, value
 
     def _input(self, kind: Any) -> Any:
@@ -146,7 +146,7 @@ class _Recorder(KernelWatcher):  # type: ignore[no-untyped-call]
     def _value(self, x: Any, kind: Any) -> Any:
         graph = self._graph
         if isinstance(x, Tensor | torch.Generator):
-            return self._given.get(id(x)) or self._made(x)
+            return self._given.get(_identity(x)) or self._made(x)
         if isinstance(x, list | tuple) and x and isinstance(x[0], Tensor):
             parts = [self._value(part, None) for part in x]
             return (
@@ -165,6 +165,11 @@ class _Recorder(KernelWatcher):  # type: ignore[no-untyped-call]
         if graph is not self._graph:
             raise RuntimeError("A step uses a tensor that it does not say it holds.")
         return value
+
+
+def _identity(x: Any) -> int:
+    """Not `id`: torch 2.9 shows a watcher each generator in a new wrapper."""
+    return int(x._cdata)
 
 
 def _type_of(x: Tensor | torch.Generator) -> Any:
