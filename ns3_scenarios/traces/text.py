@@ -23,7 +23,11 @@ def numbered_lines(source: Source, record_end: bytes = b"\n") -> pl.DataFrame:
         source.note(CUT_OFF)
     if source.is_cut_off:
         data = data[: max(data.rfind(b"\n"), data.rfind(record_end)) + 1]
-    return pl.read_lines(data or b"\n", name="text", row_index_name="line", row_index_offset=1)
+    # Not read_lines, which reserves over 20 times the file's size and aborts under `ulimit -v`.
+    lines = pl.read_csv(
+        data or b"\n", has_header=False, separator="\0", quote_char=None, schema={"text": pl.String}
+    )
+    return lines.fill_null("").with_row_index("line", 1)
 
 
 def _ends_within_a_number(data: bytes) -> bool:

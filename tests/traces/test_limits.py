@@ -2,6 +2,9 @@
 
 import contextlib
 import gzip
+import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -84,3 +87,24 @@ def test_a_damaged_file_is_read_or_refused(read, whole, share, lost, stray):
         trace = read(whole[:place] + stray + whole[place + lost :])
         assert abs(trace.flights.position_m).max() < 1e9
         assert f"UAVs: {len(trace.names)}" in str(trace.summary())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_splitting_lines_reserves_little_memory(tmp_path):
+    (path := tmp_path / "lines").write_bytes(
+        b"0 a 1 1 and some more words to make a line\n" * 10**6
+    )
+    script = f"""
+from pathlib import Path
+from ns3_scenarios.traces import source, text
+def peak_kb(): return int(Path("/proc/self/status").read_text().split("VmPeak:")[1].split()[0])
+file = source.Source(Path({str(path)!r}), None)
+whole, file.data = file.data, file.data[:99]
+text.numbered_lines(file)
+file.data, before_kb = whole, peak_kb()
+print(len(text.numbered_lines(file)), peak_kb() - before_kb)
+"""
+    one_thread = os.environ | {"POLARS_MAX_THREADS": "1"}
+    lines, kb = subprocess.check_output([sys.executable, "-c", script], env=one_thread).split()
+    assert int(lines) == 10**6
+    assert int(kb) * 1000 < 12 * path.stat().st_size
