@@ -58,6 +58,10 @@ def model_path(folder: Path, uav: int) -> Path:
     return folder / MODELS / f"uav-{uav}.safetensors"
 
 
+def table_bytes(folder: Path) -> int:
+    return sum(path.stat().st_size for name in TABLES for path in folder.glob(f"{name}.csv"))
+
+
 def choose(out: str | os.PathLike[str] | None, *, overwrite: bool) -> Path:
     """Where the run will go. It refuses early, but creates and deletes nothing."""
     if out is None:

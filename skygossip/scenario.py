@@ -16,7 +16,7 @@ from ns3_scenarios.flight_settings import MobilitySettings
 from ns3_scenarios.settings import NetworkSettings, OutageSettings, WorldPlan
 
 MAX_DURATION_S = 1_000_000
-MAX_UAV_ROUNDS = 100_000_000
+MAX_UAV_ROUNDS = 10_000_000
 MAX_NS3_UAVS = 2_000
 MAX_LEGS = 10_000_000
 MAX_BURSTS_PER_PAIR = 1_000_000

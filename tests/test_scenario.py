@@ -48,6 +48,7 @@ def load(tmp_path):
         ("gossip = {exchange_s = 20, discovery_s = 0}", "no time to train"),
         ("uavs = 1e9", "uavs: should be less than or equal to 100000"),
         ("gossip.rounds = 1e6", "gossip.rounds × gossip.round_s is 20,000,000"),
+        ("uavs = 1000\ngossip.rounds = 10001", "is 10,001,000, and the limit is 10,000,000"),
         ("train.dataset = 'gone.npz'", "train.dataset: there is no"),
         ("train.model = 'resnet'", "Did you mean 'resnet18'"),
         ("\n", "this file is empty"),

@@ -20,12 +20,12 @@ def write_run_report(folder: str | os.PathLike[str]) -> None:
     """For the end of a run, however it ended. A fault is logged, and leaves the run as it is."""
 
     def page() -> "Page | None":
+        from skygossip.folder import table_bytes
         from skygossip.report.run_page import run_page
         from skygossip.result import Result
 
         result = Result(folder)
-        size = sum(path.stat().st_size for path in result.folder.glob("*.csv"))
-        if result.summary["status"] == "complete" or size <= QUICK_BYTES:
+        if result.summary["status"] == "complete" or table_bytes(result.folder) <= QUICK_BYTES:
             return run_page(result)
         log.warning("To stop quickly, no report was written. `skygossip report` writes it.")
         return None

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bridge.units import SECOND_NS
+from gl_agent.learner import memory
 from ns3_scenarios.energy.supply import capacities_j
+from skygossip.folder import table_bytes
 from skygossip.report import access, charts, run_answers
 from skygossip.report.charts import Axis, Bar, Bars, Category, Chart, Grid, Plot, Series, stacked
 from skygossip.report.curves import learning_plots, trend_of
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 TEST_SETS = {"shared": "the shared test set", "own": "each UAV's own mix of classes"}
 MOST_GRID_ROWS, MOST_GRID_CELLS, MOST_LISTED = 2_000, 1_000_000, 50
+MEMORY_PER_TABLE_BYTE = 1.5
 ENDINGS = {
     "delivered": Category("Delivered", charts.SILVER),
     "deadline": Category("Deadline", charts.VERMILION),
@@ -42,6 +45,8 @@ RADIO_STATES = {
 
 
 def run_page(result: "Result") -> Page:
+    needed = round(MEMORY_PER_TABLE_BYTE * table_bytes(result.folder))
+    memory.require(needed, str(result.folder), "its report", "Write it on a larger machine.")
     run = Records(result)
     page = Page(headline(run.scenario), run_answers.facts(run), run_answers.alerts(run), [], [])
     if run.rounds:

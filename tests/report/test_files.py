@@ -176,6 +176,16 @@ def test_a_notebook_shows_what_the_page_does(sample):
         sample("one").figures["mapp"]
 
 
+def test_a_report_that_the_memory_would_not_hold_is_not_begun(run, monkeypatch, caplog):
+    def shrink(_):
+        monkeypatch.setattr("gl_agent.learner.memory.host_bytes", lambda: 10_000)
+
+    result = run({"network.engine": "ideal"}, network_only=True, progress=shrink)
+    assert result.summary["status"] == "complete" and not (result.folder / "report.html").exists()
+    assert "its report would take" in caplog.text
+    assert cli_here("report", result.folder).returncode == 2
+
+
 def test_the_manuals_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (commands,), (script,) = (examples("docs/reports.md", kind) for kind in ("sh", "python"))
