@@ -195,12 +195,12 @@ class Learner:
         states, losses = self.subject.train(
             tasks, self._settings.lr_at(tasks[0].round, self._rounds)
         )
-        # A sum is not finite if any term is not, and costs less than testing each.
-        sums = torch.stack(torch._foreach_norm([state.weights for state in states], 1))
-        for task, state, loss, total in zip(
-            tasks, states, losses.tolist(), sums.tolist(), strict=True
+        # A norm is not finite if any term is not, and costs less than testing each.
+        norms = torch.stack(torch._foreach_norm([state.weights for state in states], 1))
+        for task, state, loss, norm in zip(
+            tasks, states, losses.tolist(), norms.tolist(), strict=True
         ):
-            if not math.isfinite(loss + total):
+            if not math.isfinite(loss + norm):
                 raise RunError(
                     f"The model of UAV {task.uav} diverged in round {task.round}: its loss or "
                     f"weights are no longer finite. Lower train.lr (now {self._settings.lr:g})."

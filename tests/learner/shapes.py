@@ -49,6 +49,20 @@ class Forks(Base):
         return (self.again(z) + y).relu() + (z + z)
 
 
+class Volumes(Base):
+    def __init__(self, shape, classes):
+        super().__init__(shape, classes)
+        self.volume = nn.Conv3d(1, 1, 3, padding=1)
+
+    def forward(self, x):
+        return super().forward(self.volume(x.unsqueeze(1)).tanh())
+
+
+class Maxout(Base):
+    def middle(self, x):
+        return torch.maximum(x, self.again(x))
+
+
 class Tied(Base):
     def __init__(self, shape, classes):
         super().__init__(shape, classes)

@@ -36,7 +36,7 @@ def learner_of(name, data, **train):
     [
         *((name, None) for name in ("Residual", "UsedTwice", "Tied", "Frozen", "Scaled")),
         *((name, None) for name in ("Detached", "Tokens", "NormalisedVectors", "Forks")),
-        ("Squeezes", None),
+        *((name, None) for name in ("Squeezes", "Volumes", "Maxout")),
         ("LooksAtValues", "calls max"),
         ("LooksAtBatchSize", "different batch sizes"),
         ("MixesSamples", "mixes samples"),
@@ -165,6 +165,27 @@ def test_a_wide_model_is_scored_alone_and_as_its_module_is(tmp_path):
     assert (learner.why_not_batched, learner.subject.evaluated_together) == (None, 1)
     assert_as_textbook(learner, eval(layers), [0.001])
     assert all(0.1 < model.accuracy < 0.9 for model in gossip(learner, 1))  # So errors would show.
+
+
+def test_a_wide_layer_may_have_one_bias_for_all_outputs(tmp_path):
+    source = """
+    class factory(nn.Linear):
+        def __init__(self, shape, classes):
+            super().__init__(1024, classes)
+            self.first = nn.Parameter(torch.randn(1024, 192) / 14)
+            self.register_buffer("offset", torch.tensor([-0.5]))
+
+        def forward(self, x):
+            return super().forward(F.linear(x.flatten(1), self.first, self.offset).relu())
+    """
+    train = {
+        "model": model_file(tmp_path, source),
+        "dataset": blobs(tmp_path, test=1100),
+        "uavs": 2,
+    }
+    batched, plain = learner_for(**train), learner_for(**train, batched=False)
+    assert (batched.why_not_batched, batched.subject.evaluated_together) == (None, 1)
+    assert gossip(batched, 1)[0].accuracy == gossip(plain, 1)[0].accuracy
 
 
 def test_resnet18_matches_torchvisions_under_torch_optim(tmp_path):

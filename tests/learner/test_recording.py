@@ -20,7 +20,7 @@ USERS = (
     "Frozen",
     "Scaled",
     "Detached",
-    "Tokens",
+    "Volumes",
     "Forks",
     "Drops",
 )
@@ -51,17 +51,20 @@ def test_every_kind_of_call_can_be_recorded(tmp_path, data):
     def each(x):
         size = x.abs() + 1
         for name in {operations._ELEMENTWISE}:
-            if name in ("maximum", "minimum", "sub", "mul", "div", "pow"):
+            if name in ("clamp", "maximum", "minimum"):
+                continue
+            if name in ("sub", "mul", "div", "pow"):
                 yield getattr(torch, name)(size, size.mean(1, keepdim=True))
             elif name.startswith("__"):
                 yield getattr(size, name)(2)
-            elif name != "clamp":
+            else:
                 function = getattr(F, name, None) or getattr(torch, name)
                 yield function(size if name in ("log", "sqrt") else x)
-        yield from (x.clamp(-1, 1), x.clamp(min=0), x / 3, 2 * x - 1, x + 1, x.permute(0, 3, 2, 1))
+        yield from (x / 3, 2 * x - 1, x + 1, x.permute(0, 3, 2, 1), x.transpose(1, 2))
         yield from (getattr(x, name)(2) for name in {operations._ALONG_AXES})
         for axes, y in ((1, x.flatten(2)), (2, x), (3, x.view(-1, 1, 2, 4, 4))):
-            yield from (getattr(F, f"{{name}}{{axes}}d")(y, 2) for name in {operations._POOLS})
+            names = {{f"{{name}}{{axes}}d" for name in {operations._POOLS}}} - {{"max_pool1d"}}
+            yield from (getattr(F, name)(y, 2) for name in sorted(names))
         for mode in ("constant", "reflect", "replicate", "circular"):
             yield F.pad(x, (1, 1, 1, 0), mode)
 
@@ -74,6 +77,13 @@ def test_every_kind_of_call_can_be_recorded(tmp_path, data):
             return self.head(torch.cat([y.flatten(1) for y in each(self.first(x))], 1) / 50)
     """
     assert_recorded_alike(model=model_file(tmp_path, source), dataset=data, uavs=2, partition="iid")
+
+
+def test_a_model_with_an_unrecordable_call_stays_in_python(data):
+    learner = learner_for(model=f"{shapes.__file__}:Maxout", dataset=data)
+    with mock.patch.multiple(recording, WORTH_RECORDING=1, _recorded=mock.DEFAULT) as mocks:
+        gossip(learner, 1)
+    assert learner.why_not_batched is None and not mocks["_recorded"].called
 
 
 def assert_recorded_alike(**train):
@@ -112,7 +122,7 @@ def test_a_repeat_runs_no_python_and_works_on_the_tensors_that_it_is_given():
     first, second = torch.zeros(()), torch.ones(())
     adding_to(first, torch.tensor(1.0))(torch.tensor([1.0, 2.0]))
     adding_to(second, torch.tensor(2.0))(torch.tensor([3.0, 4.0]))
-    assert (first.item(), second.item(), len(calls)) == (5, 51, 1)
+    assert (first.item(), second.item(), len(calls)) == (5, 51, 2)  # Watched, then not.
 
 
 @pytest.mark.parametrize("way", ["an undeclared tensor", "outside torch"])

@@ -12,6 +12,8 @@ from gl_agent.learner.batched.program import Pass, Program
 from gl_agent.learner.batched.recording import Held, Recordings
 from gl_agent.learner.state import Draft, Layout, State
 
+_MOST_WEIGHTS_RECORDED = 2_000_000  # beyond it, Python has no share in a step's time
+
 
 class Batched:
     def __init__(
@@ -23,7 +25,11 @@ class Batched:
         self.calls = len(training.calls)
         used = [getattr(call.operation, "func", call.operation) for call in training.calls]
         self._draws = operations.dropout in used
-        self._recordings = Recordings()
+        all_used = {*used, *(call.operation for call in evaluating.calls)}
+        is_small = sum(layout.sizes) <= _MOST_WEIGHTS_RECORDED
+        self._recordings = Recordings(
+            is_on=is_small and all_used.isdisjoint(operations.UNRECORDABLE)
+        )
 
     def train(self, lesson: Lesson) -> tuple[list[State], Tensor]:
         draft = Draft(self.layout, lesson.starts, bool(lesson.sgd.momentum))
@@ -42,8 +48,8 @@ class Batched:
         losses = torch.zeros(shape, dtype=torch.float64, device=device)
         added = None if lesson.corrections is None else self.layout.split(lesson.corrections)
         steps = {
-            widths: self._step(lesson, draft, added, widths, generators, losses, calls)
-            for widths, calls in Counter(batches.values()).items()
+            widths: self._step(lesson, draft, added, widths, generators, losses, times)
+            for widths, times in Counter(batches.values()).items()
         }
         if lesson.accelerate and not self._draws:
             steps = {widths: lesson.accelerate(step) for widths, step in steps.items()}
@@ -62,7 +68,7 @@ class Batched:
         widths: tuple[int, ...],
         generators: Sequence[torch.Generator],
         losses: Tensor,
-        calls: int,
+        times: int,
     ) -> Step:
         """One SGD step of the first UAVs, each on this many samples and then on padding.
 
@@ -95,7 +101,7 @@ class Batched:
 
         read = [samples.inputs, samples.labels, real, shares, minus_real, *(added or ())]
         changed: Held = [own_losses, *weights, *(velocities or ()), *generators[uavs]]
-        return self._recordings.quickened(step, read, changed, (widths, lesson.sgd, lowered), calls)
+        return self._recordings.quickened(step, read, changed, (widths, lesson.sgd, lowered), times)
 
     def logits(self, tensors: Sequence[Tensor], inputs: Tensor) -> Tensor:
         """[UAV, sample, class], for inputs that all the UAVs share."""
@@ -110,8 +116,8 @@ class Batched:
 
         parts = test.chunks(chunk)
         counts = {
-            size: self._recordings.quickened(count, tensors, [correct], size, calls)
-            for size, calls in Counter(len(part.labels) for part in parts).items()
+            size: self._recordings.quickened(count, tensors, [correct], size, times)
+            for size, times in Counter(len(part.labels) for part in parts).items()
         }
         for part in parts:
             self._tick()

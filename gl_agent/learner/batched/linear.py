@@ -76,8 +76,9 @@ def evaluated_linear(
     name, activation = then
     if now.uavs == 1 and isinstance(weight, Slot) and isinstance(bias, Slot | None):
         matrix, x = now.tensors[weight.number], input.flatten(1, -2)
-        if matrix.dim() == 3 and matrix.shape[1] >= _WIDE and _by_onednn(x, matrix.mT):
-            offset = None if bias is None else now.tensors[bias.number][0]
+        offset = None if bias is None else now.tensors[bias.number][0]
+        is_usual = matrix.dim() == 3 and (offset is None or offset.shape == matrix.shape[1:2])
+        if is_usual and matrix.shape[1] >= _WIDE and _by_onednn(x, matrix.mT):
             kernel = torch.ops.mkldnn._linear_pointwise
             return kernel(input.contiguous(), matrix[0], offset, name, [], ""), unchanged
     return activation(now, linear(now, input, weight, bias)[0])

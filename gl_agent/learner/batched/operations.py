@@ -68,11 +68,11 @@ def _along_axes(function: Function) -> Operation:
     return operation
 
 
-def add(now: Pass, input: Any, other: Any, overwrite: int | None = None, **kwargs: Any) -> Result:
-    """`overwrite` is the place of an operand that nothing else reads."""
+def add(now: Pass, input: Any, other: Any, into: int | None = None, **kwargs: Any) -> Result:
+    """`into` is the place of an operand that nothing else reads."""
     alike = isinstance(input, Tensor) and isinstance(other, Tensor) and input.shape == other.shape
     if alike and not kwargs:
-        spare = None if overwrite is None or now.product_dtype else (input, other)[overwrite]
+        spare = None if into is None or now.product_dtype else (input, other)[into]
         return torch.add(input, other, out=spare), lambda dy: (dy, dy)
     return _elementwise(torch.add)(now, input, other, **kwargs)
 
@@ -90,16 +90,18 @@ def relu(now: Pass, input: Tensor, overwrite: bool = False) -> Result:
 def tanh(now: Pass, input: Tensor) -> Result:
     # On AMD, the MKL routine behind `torch.tanh` takes as long as the layer before it.
     if torch._C._has_mkldnn and input.is_cpu and input.dtype == torch.float32:
-        y = in_memory_order(lambda x: x.to_mkldnn().tanh_().to_dense(), input)
+        y = _as_vector(lambda x: x.to_mkldnn().tanh_().to_dense(), input)
     else:
         y = input.tanh()
     return y, lambda dy: (torch.ops.aten.tanh_backward.default(dy, y),)
 
 
-def in_memory_order(elementwise: Function, x: Tensor) -> Tensor:
-    """For a kernel that is quick only on a contiguous tensor."""
+def _as_vector(elementwise: Function, x: Tensor) -> Tensor:
+    """For a kernel that takes only a few contiguous axes. The result is laid out as `x` is."""
     order = sorted(range(x.dim()), key=x.stride().__getitem__, reverse=True)
-    return elementwise(x.permute(order)).permute(list(map(order.index, range(x.dim()))))
+    dense = x.permute(order)
+    y = elementwise(dense.flatten()).view(dense.shape)
+    return y.permute(list(map(order.index, range(x.dim()))))
 
 
 def reshape(now: Pass, input: Tensor | Slot, shape: tuple[int, ...]) -> Result:
@@ -225,3 +227,9 @@ def _table() -> dict[Any, Operation]:
 
 
 TABLE = _table()
+UNRECORDABLE = {
+    operation
+    for function, operation in TABLE.items()
+    if function.__name__.rstrip("_") in ("clamp", "maximum", "minimum", "max_pool1d")
+}
+"""Torch lays out their results otherwise while it is watched, so later sums round otherwise."""

@@ -43,7 +43,7 @@ class Call:
     kwargs: dict[str, Any]
     learns: bool = False
     """Whether its result depends on a trainable weight."""
-    makes_gradients: bool = False
+    gives_fresh_gradients: bool = False
     """Whether its backward gives tensors that nothing else holds."""
 
     def inputs(self) -> list[int]:
@@ -178,7 +178,7 @@ class Program:
                 continue
             gradient, now.may_overwrite = pending.pop(at + 1)
             # Writing over a gradient keeps it in the cache, but must not change its precision.
-            is_spare = self.calls[at].makes_gradients and now.product_dtype is None
+            is_spare = self.calls[at].gives_fresh_gradients and now.product_dtype is None
             for number, part in zip(self._inputs[at], backward(gradient), strict=False):
                 if part is None:
                     continue

@@ -15,12 +15,12 @@ from torch import Tensor
 
 from gl_agent.learner.watching import KernelWatcher
 
-Step = Callable[..., None]
-"""Takes tensors, and leaves its results in those that it holds."""
+Work = Callable[..., None]
+"""A step or its repeat. Its results go to tensors that it changes."""
 Held = Sequence[Tensor | torch.Generator]
 
 WORTH_RECORDING = 24
-"""Calls. A recording costs about what this many repeats save."""
+"""Steps. A recording costs about what this many repeats save."""
 _REMEMBERED = 128
 _RECORDING = threading.Lock()
 """One at a time, as a watcher saves and restores flags that all threads share."""
@@ -28,30 +28,33 @@ _RECORDING = threading.Lock()
 
 @dataclass(slots=True)
 class _Kind:
-    calls: int = 0
+    times: int = 0
     is_tried: bool = False
-    repeat: Step | None = None
+    repeat: Work | None = None
 
 
 class Recordings:
     """Shared by the threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_on: bool = True) -> None:
+        self._is_on = is_on
         self._kind = lru_cache(_REMEMBERED)(lambda _: _Kind())
 
     def quickened(
-        self, step: Step, read: Sequence[Tensor], changed: Held, constants: Hashable, calls: int
-    ) -> Step:
-        """The step, for that many calls.
+        self, step: Work, read: Sequence[Tensor], changed: Held, constants: Hashable, times: int
+    ) -> Work:
+        """The step, to be taken at least that many times.
 
         It must use no tensor or generator but its arguments and those that are `read` or
         `changed`. `constants` is all else that decides what it does, with the arguments' shapes.
         """
+        if not (self._is_on and read[0].is_cpu):
+            return step
         held = [*read, *changed]
         layouts = [(x.shape, x.stride(), x.dtype) for x in held if isinstance(x, Tensor)]
         kind = self._kind((constants, len(held), *layouts))
-        kind.calls += calls
-        if kind.calls < WORTH_RECORDING or not read[0].is_cpu:
+        kind.times += times
+        if kind.times < WORTH_RECORDING:
             return step
 
         def quick(*arguments: Tensor) -> None:
@@ -69,23 +72,23 @@ class Recordings:
         return quick
 
 
-def _recorded(step: Step, given: Held, changed: Held) -> Step | None:
-    """Takes the step once. Gives its recording only if that has done the same, to the bit."""
+def _recorded(step: Work, given: Held, changed: Held) -> Work | None:
+    """Takes the step in Python. Gives its recording only if that does the same, to the bit."""
     start = _copies(changed)
+    repeat: Work | None
     try:
         recorder = _Recorder(given)
         with recorder:
             step()
-        repeat, end = recorder.finished(), _copies(changed)
+        repeat = recorder.finished()
         _restore(changed, start)
         repeat(*given)
-        if all(map(torch.equal, end, _copies(changed))):
-            return repeat
     except Exception:  # The recording's error costs only speed. The step's recurs below.
-        pass
+        repeat = None
+    repeated = _copies(changed)
     _restore(changed, start)
     step()
-    return None
+    return repeat if all(map(torch.equal, repeated, _copies(changed))) else None
 
 
 def _copies(changed: Held) -> list[Tensor]:
@@ -124,7 +127,7 @@ class _Recorder(KernelWatcher):  # type: ignore[no-untyped-call]
             elif made is not None:
                 self._name(made, output)
 
-    def finished(self) -> Step:
+    def finished(self) -> Work:
         self._graph.registerOutput(self._value(None, None))
         function, passed = torch._C._create_function_from_graph("step", self._graph), self._passed
 

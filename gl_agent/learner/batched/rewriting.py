@@ -31,12 +31,12 @@ def rewritten(calls: list[Call], output: int, *, training: bool) -> list[Call]:
         if uses[number] == 1 and call.operation in _FRESH
     ]
     for call in calls:
-        call.makes_gradients = call.operation in (*_LAYERS, operations.relu)
+        call.gives_fresh_gradients = call.operation in (*_LAYERS, operations.relu)
         places = [place for place, x in enumerate(call.args) if x in spent]
         if places and call.operation is operations.relu:
             call.kwargs["overwrite"] = True
         elif places and call.operation is operations.add:
-            call.kwargs["overwrite"] = places[0]
+            call.kwargs["into"] = places[0]
     return calls
 
 
