@@ -24,7 +24,7 @@ def calls():
         owner = next(one for one in (functional, torch, torch.Tensor) if hasattr(one, name))
         if name in ("maximum", "minimum", "sub", "mul", "div", "pow", "clamp"):
             yield from ((getattr(owner, name), 2, (..., other)) for other in (..., SCALE))
-        else:
+        elif name != "detach":  # It has no backward.
             yield getattr(owner, name), 2, (..., 2) if name.startswith("__") else (...,)
     yield from ((getattr(torch, name), 2, (..., 1)) for name in operations._ALONG_AXES)
     for axes, kernel in enumerate(KERNELS, 1):
