@@ -1,10 +1,12 @@
 """What a run shows in the terminal: the progress bar and the closing summary."""
 
+import contextlib
 import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from bridge.errors import InputError
 from skygossip.bar import bar, say
 from skygossip.wording import CAUSES, amount, headline
 
@@ -29,10 +31,19 @@ def watch(start: "Callable[..., Result]") -> None:
             result = start(progress=progress)
     except BaseException:
         for now in latest:
-            say(f"Stopped. {now.rounds_done} finished rounds are kept in {now.folder}")
+            say(f"Stopped. {_rounds_kept(now)} finished rounds are kept in {now.folder}")
             say(f"To go on: skygossip resume {shlex.quote(str(now.folder))}")
         raise
     print(closing_summary(result))
+
+
+def _rounds_kept(last: "Progress") -> int:
+    """Some may have finished as the run stopped. On a full disk, the summary doesn't know."""
+    from skygossip.result import Result
+
+    with contextlib.suppress(InputError):
+        return max(last.rounds_done, int(Result(last.folder).summary["rounds"]))
+    return last.rounds_done
 
 
 def closing_summary(result: "Result") -> str:

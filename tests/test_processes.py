@@ -76,7 +76,7 @@ def test_an_interruption_keeps_the_finished_rounds(under_way, interruption):
         time.sleep(0.004)
     code, status, said = ending(parent, folder)
     assert (code, status) == (130, "interrupted")
-    assert str(folder) in said
+    assert f"{len(skygossip.load(folder).swarm)} finished rounds are kept in {folder}" in said
 
 
 def test_killing_the_parent_leaves_no_orphan_and_no_claim_of_completion(under_way):

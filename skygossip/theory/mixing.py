@@ -56,7 +56,8 @@ class Mixing(Sequence[csr_array]):
         round. They count as merges of the sender's model at this round's start."""
         self._one_at_a_time = gossip.protocol in ONE_AT_A_TIME
         self._merged_ns = [-1] * count
-        self._matrices = [self._as_matrix({})] * summary["rounds"]
+        # The summary of a run that was killed counts no rounds.
+        self._matrices = [self._as_matrix({})] * len(result.swarm)
         intakes = _intakes(result, self.nodes)
         for at, of_round in itertools.groupby(intakes, lambda one: one.time_ns // gossip.round_ns):
             if at < len(self):

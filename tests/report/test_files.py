@@ -86,6 +86,7 @@ def test_a_killed_run_blames_no_contact_that_is_not_on_record(copy, sample):
     page = Page(folder)
     assert "after 11 of 12 rounds" in page.words and "It was killed" in page.words
     assert set(page.causes().ravel()) == {"Merged a model", "Nobody sent to it"}
+    assert len(skygossip.load(folder).mixing) == 12
 
 
 def test_tables_that_were_sorted_and_saved_on_windows_give_the_same_page(copy, sample):
