@@ -16,17 +16,12 @@ from ns3_scenarios.traces.recording import (
 )
 from ns3_scenarios.traces.source import CUT_OFF, Source
 
+BYTES_AT_ONCE = 2**22
 IN_3D = re.compile(rb"(?im)^\s{0,9}#\s?3D")
 
 
 def read(source: Source) -> Recording:
-    lines = text.below_the_title(text.statements(source, record_end=b" "), f"^{text.NUMBER}\\s")
-    rows = lines.select("line", word=text.TEXT.str.extract_all(r"\S+")).explode("word")
-    rows = rows.with_columns(value=pl.col("word").cast(pl.Float64, strict=False))
-    is_wrong = ~pl.col("value").is_finite().fill_null(False)
-    rows = text.refuse(
-        source, rows, is_wrong, lambda row: f"{rows['word'][row]!r:.40} is not a number"
-    )
+    rows = _numbers(source)
     if rows.is_empty():
         return Recording([])
     values, line = rows["value"].to_numpy(), rows["line"].to_numpy().astype(np.int64)
@@ -47,6 +42,24 @@ def read(source: Source) -> Recording:
     samples = Samples.of(uav, time_ns, np.pad(places, ((0, 0), (0, 4 - width))))
     names = [str(number) for number in range(len(nodes))]
     return Recording(names, samples.held(0, time_ns.max()), is_sampled=False)
+
+
+def _numbers(source: Source) -> pl.DataFrame:
+    """Each `value` with its `line`. Words take far more room, so few are held at a time."""
+    lines = text.below_the_title(text.statements(source, record_end=b" "), f"^{text.NUMBER}\\s")
+    words = text.TEXT.str.extract_all(r"\S+")
+    batched = lines.with_columns(batch=text.TEXT.str.len_bytes().cum_sum() // BYTES_AT_ONCE)
+    rows = pl.concat(
+        part.select("line", value=words).explode("value").cast({"value": pl.Float64}, strict=False)
+        for part in batched.partition_by("batch") or [lines]
+    )
+
+    def problem(row: int) -> str:
+        line = rows["line"][row]
+        own = lines.filter(pl.col("line") == line).select(words).item()
+        return f"{own[row - rows['line'].search_sorted(line, 'left')]!r:.40} is not a number"
+
+    return text.refuse(source, rows, ~pl.col("value").is_finite().fill_null(False), problem)
 
 
 def _fault(values: Floats, line: Ints, width: int) -> tuple[str, int] | None:
