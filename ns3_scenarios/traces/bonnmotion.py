@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from ns3_scenarios.flights import Floats, Ints
+from ns3_scenarios.flights import Floats
 from ns3_scenarios.traces import text
 from ns3_scenarios.traces.recording import (
     MAX_COORDINATE_M,
@@ -24,7 +25,7 @@ def read(source: Source) -> Recording:
     rows = _numbers(source)
     if rows.is_empty():
         return Recording([])
-    values, line = rows["value"].to_numpy(), rows["line"].to_numpy().astype(np.int64)
+    values, line = rows["value"].to_numpy(), rows["line"].cast(pl.Int32).to_numpy()
     # Older releases, and INET, write four numbers a waypoint without saying so.
     is_marked = IN_3D.search(source.data[:1000]) is not None
     is_3d = is_marked or (_fault(values, line, 3) and not _fault(values, line, 4))
@@ -62,7 +63,7 @@ def _numbers(source: Source) -> pl.DataFrame:
     return text.refuse(source, rows, ~pl.col("value").is_finite().fill_null(False), problem)
 
 
-def _fault(values: Floats, line: Ints, width: int) -> tuple[str, int] | None:
+def _fault(values: Floats, line: NDArray[np.int32], width: int) -> tuple[str, int] | None:
     """Why these numbers are not waypoints of this width, and on which line."""
     counts = np.bincount(line)
     if len(uneven := np.flatnonzero(counts % width)):

@@ -96,9 +96,9 @@ def _bends_m(time_s: Floats, path_m: Floats) -> tuple[Floats, Floats]:
 
 
 def _is_scattered(time_s: Floats, ones_m: Floats, nexts_m: Floats, harmless_mps: float) -> bool:
-    opposed_m2, step_s = -np.vdot(ones_m, nexts_m), np.ptp(time_s) / len(ones_m)
+    opposed_m2, step_s = -(ones_m * nexts_m).sum(), np.ptp(time_s) / len(ones_m)
     least_m = max(LEAST_SCATTER_M, harmless_mps * step_s / 2)
-    is_a_zigzag = opposed_m2 > ZIGZAG * (np.vdot(ones_m, ones_m) + np.vdot(nexts_m, nexts_m)) / 2
+    is_a_zigzag = opposed_m2 > ZIGZAG * (ones_m**2 + nexts_m**2).sum() / 2
     return bool(is_a_zigzag and 1.5 * opposed_m2 > len(ones_m) * least_m**2)
 
 

@@ -105,8 +105,11 @@ def _one_an_instant(source: Source, samples: Samples, is_sampled: bool) -> Sampl
         return samples
     # In an exact path the last row of an instant holds. A different first one is a jump's start.
     firsts, lasts = np.flatnonzero(~is_repeat), np.flatnonzero(~np.roll(is_repeat, -1))
-    moved = np.abs(samples.place[firsts] - samples.place[lasts]).max(axis=1) > 1e-6
+    moved = firsts < lasts
+    moved[moved] = np.abs(samples.place[firsts[moved]] - samples.place[lasts[moved]]).max(1) > 1e-6
     leaving = samples[firsts[moved & ~samples.is_first[firsts]]]
+    if not len(leaving):
+        return samples[lasts]
     leaving.time_ns = leaving.time_ns - 1
     samples = Samples.join([samples[lasts], leaving]).sorted()
     return samples[~repeats(samples)]
