@@ -101,8 +101,11 @@ class Recorder:
             else:
                 up_ns = self._contacts_up.pop((event.uav, event.peer))
                 contacts.append((event.uav, event.peer, to_s(up_ns), to_s(event.time_ns), 0))
-        self._tables["contacts"].add(contacts)
-        self._tables["transfers"].add(transfers)
+        # An asynchronous protocol has a tick for each message, and most add to one table at most.
+        if contacts:
+            self._tables["contacts"].add(contacts)
+        if transfers:
+            self._tables["transfers"].add(transfers)
         self._accounts.take_entries()
         if self._rounds_closed not in self._totals_after:
             self._totals_after[self._rounds_closed] = self._network_totals()

@@ -70,7 +70,8 @@ def size_groups(
     chunk = _PLAIN_CHUNK
     if calls:
         # A pass reads all the weights, so a large model needs many samples to be worth one.
-        chunk = max((room if on_gpu else _CPU_CHUNK_BYTES) // evaluated, 2 * weights) // activations
+        chunk = max((room if on_gpu else _CPU_CHUNK_BYTES) // evaluated, 2 * weights)
+        chunk //= activations + 4 * dataset.classes  # Finding the largest logit takes a copy.
         chunk = 1 << max(chunk, _FEWEST_IN_CHUNK).bit_length() - 1
     chunk = max(2, min(chunk, room // (evaluated * activations), len(dataset.test)))
     working = max(trained * (3 * weights + batch * sample), evaluated * chunk * activations)
