@@ -14,7 +14,6 @@ from bridge.errors import RunError
 from gl_agent.learner import coding, mixing, packing
 from gl_agent.learner.classifier import Classifier
 from gl_agent.learner.convex import Convex
-from gl_agent.learner.data.source import Array
 from gl_agent.learner.device import repeatable
 from gl_agent.learner.settings import TrainSettings
 from gl_agent.learner.sizing import cut
@@ -103,12 +102,13 @@ class Learner:
         self._run(measure, [at for at, group in enumerate(groups) if group])
         return found
 
-    def state_dict(self, version: Version) -> dict[str, torch.Tensor]:
-        """A copy of the model, as the factory's own module names and shapes it."""
-        return {key: torch.from_numpy(array.copy()) for key, array in self._arrays(version).items()}
-
     def model_file(self, version: Version) -> bytes:
-        return safetensors.numpy.save(self._arrays(version))
+        """The model, as the factory's own module names and shapes it."""
+        views = self.subject.state_dict(version.state)
+        # By NumPy: outside the workers, a copy by torch would leave its own threads spinning.
+        return safetensors.numpy.save(
+            {key: np.asarray(view.numpy(force=True), order="C") for key, view in views.items()}
+        )
 
     def pack(self, state: State) -> bytes:
         return packing.pack(state)
@@ -131,11 +131,6 @@ class Learner:
 
         self._run(measure, [None])
         return seconds[0] + len(self._sizes) * _BOOKKEEPING_S
-
-    def _arrays(self, version: Version) -> dict[str, Array]:
-        """By NumPy: outside the workers, a copy by torch would leave its own threads spinning."""
-        views = self.subject.state_dict(version.state)
-        return {key: np.asarray(view.numpy(force=True), order="C") for key, view in views.items()}
 
     def _run(self, work: Callable[[Any], None], jobs: list[Any]) -> None:
         try:

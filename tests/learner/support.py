@@ -4,6 +4,7 @@ import copy
 import textwrap
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch.nn import functional
 
@@ -64,8 +65,14 @@ def gossip(learner, rounds, weight=0.25):
     return models
 
 
+def saved(learner, model):
+    """Its file's tensors, in the module's order."""
+    tensors = safetensors.torch.load(learner.model_file(model))
+    return {key: tensors[key] for key in learner.subject.state_dict(model.state)}
+
+
 def flat(learner, model):
-    return torch.cat([t.flatten().float() for t in learner.state_dict(model).values()])
+    return torch.cat([t.flatten().float() for t in saved(learner, model).values()])
 
 
 def textbook(learner, module, rates, *, weight=0.25, batch=32, keep=False, pairs=False, **sgd):
@@ -78,7 +85,7 @@ def textbook(learner, module, rates, *, weight=0.25, batch=32, keep=False, pairs
     modules = []
     for model in initial(learner):
         modules.append(copy.deepcopy(module))
-        modules[-1].load_state_dict(learner.state_dict(model))
+        modules[-1].load_state_dict(saved(learner, model))
     optimisers = [torch.optim.SGD(m.parameters(), 1.0, **sgd) for m in modules]
     losses = [None] * len(modules)
     for count, lr in enumerate(rates):
@@ -118,7 +125,7 @@ def assert_as_textbook(learner, module, rates, tolerance=2e-5, **options):
     modules, losses, accuracies = textbook(learner, module, rates, **options)
     for model, module, loss, accuracy in zip(models, modules, losses, accuracies, strict=True):
         expected = dict(module.state_dict())
-        torch.testing.assert_close(learner.state_dict(model), expected, atol=tolerance, rtol=1e-4)
+        torch.testing.assert_close(saved(learner, model), expected, atol=tolerance, rtol=1e-4)
         assert (model.loss is None) == (loss is None)
         assert loss is None or abs(model.loss - loss) < 10 * tolerance
         assert model.accuracy == accuracy

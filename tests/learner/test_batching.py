@@ -18,6 +18,7 @@ from tests.learner.support import (
     initial,
     learner_for,
     model_file,
+    saved,
 )
 
 
@@ -60,7 +61,7 @@ def test_a_users_model_matches_torch_optim(data, name, why_not):
 
 def test_a_mask_of_infinities_survives_merging(data):
     learner = learner_of("Masked", data)
-    assert learner.state_dict(gossip(learner, 2)[0])["mask"].tolist() == [0] * 11 + [-torch.inf]
+    assert saved(learner, gossip(learner, 2)[0])["mask"].tolist() == [0] * 11 + [-torch.inf]
 
 
 def test_dropout_draws_the_same_masks_on_both_paths(data):
@@ -90,7 +91,7 @@ def test_layers_that_a_factory_hands_out_again_keep_no_mark_of_the_checks(tmp_pa
     model = model_file(tmp_path, source)
     learner = learner_for(model=model, dataset=data, batched=batched, spare_cores=3, lr=0.01)
     reference = nn.Sequential(nn.BatchNorm2d(3), nn.Flatten(), nn.Linear(192, 3))
-    start = learner.state_dict(initial(learner)[0])
+    start = saved(learner, initial(learner)[0])
     for key, fresh in reference[0].state_dict().items():
         assert torch.equal(start[f"0.{key}"], fresh)
     assert_as_textbook(learner, reference, [0.01, 0.01])

@@ -7,13 +7,13 @@ import torch
 import skygossip
 from gl_agent.learner.models import mlp
 from gl_agent.tasks import Evaluate, Version
-from tests.learner.support import gossip, learner_for
+from tests.learner.support import gossip, learner_for, saved
 
 
 def expected(learner, model, uav):
     """Each test sample weighs as its class's share of the shard, over that class's samples."""
     dataset, module = learner.subject.dataset, mlp((1, 8, 8), 10)
-    module.load_state_dict(learner.state_dict(model))
+    module.load_state_dict(saved(learner, model))
     labels = dataset.test.labels
     right = module(torch.from_numpy(dataset.standardised()[1])).argmax(1).numpy() == labels
     held = dataset.train.labels[learner.subject.shards.samples[uav]]

@@ -18,6 +18,7 @@ from gl_agent.tasks import Initialise, Version
 from skygossip import Scenario
 from skygossip.runner import open_learner
 from skygossip.simulation import mission_of, play
+from tests.learner.support import saved
 
 SECOND = 10**9
 ROUND = 20 * SECOND
@@ -88,7 +89,7 @@ def _learner(train, seed, uavs, rounds, protocol):
 
 
 def flat(learner, version):
-    tensors = learner.state_dict(version).values()
+    tensors = saved(learner, version).values()
     return np.concatenate([tensor.double().numpy().ravel() for tensor in tensors])
 
 

@@ -87,6 +87,7 @@ class Batched:
         own_losses = losses[uavs, :, : widths[0]]
 
         def step(positions: Tensor) -> None:
+            # A recording's kernels are fixed, so none may depend on an argument's strides.
             positions = positions.clone(memory_format=torch.contiguous_format)
             inputs = samples.inputs.index_select(0, positions.flatten()).view(shape)
             labels = samples.labels.take(positions)
