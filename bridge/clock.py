@@ -47,21 +47,23 @@ class EventDigest:
         self._hash, self._encoder = hashlib.sha256(), msgspec.json.Encoder()
         self._latest: list[Event] = []
         """Of the last instant, to which the next tick may add."""
+        self._latest_lines = b""
 
     def add(self, events: list[Event]) -> None:
         if not events:
             return
-        continues = self._latest and self._latest[0].time_ns == events[0].time_ns
-        events = (
-            sorted(self._latest + events, key=event_order) if continues else self._latest + events
-        )
+        if self._latest and self._latest[0].time_ns == events[0].time_ns:
+            events = sorted(self._latest + events, key=event_order)
+        else:
+            self._hash.update(self._latest_lines)
         last = bisect.bisect_left(events, events[-1].time_ns, key=attrgetter("time_ns"))
         self._hash.update(self._encoder.encode_lines(events[:last]))
         self._latest = events[last:]
+        self._latest_lines = self._encoder.encode_lines(self._latest)
 
     def hexdigest(self) -> str:
         whole = self._hash.copy()
-        whole.update(self._encoder.encode_lines(self._latest))
+        whole.update(self._latest_lines)
         return whole.hexdigest()
 
 

@@ -118,10 +118,10 @@ Event = Contact | TransferEnded | Looked
 
 def event_order(event: Event) -> tuple[int, int, int, int]:
     """Events of one instant are ordered by ids, never by how an engine came upon them."""
-    if isinstance(event, Contact):
-        return event.time_ns, 0, event.uav, event.peer
     if isinstance(event, TransferEnded):
         return event.time_ns, 1, event.dst, event.transfer
+    if isinstance(event, Contact):
+        return event.time_ns, 0, event.uav, event.peer
     return event.time_ns, 2, event.uav, 0
 
 

@@ -150,11 +150,7 @@ class AgentHost:
     def _show(self, events: list[Event]) -> None:
         uavs, nodes = self._uavs, self._mission.nodes
         for event in events:
-            if isinstance(event, Contact):
-                uavs[event.uav]._on_contact(event.peer, event.up)
-            elif not isinstance(event, TransferEnded):
-                uavs[event.uav]._on_view(event)
-            else:
+            if isinstance(event, TransferEnded):
                 src = event.transfer % nodes
                 sender, receiver = uavs.get(src), uavs.get(event.dst)
                 parcel = sender._transmitter.ended(event) if sender else self.abroad.collect(event)
@@ -162,14 +158,18 @@ class AgentHost:
                     self.abroad.release(event, parcel)
                 elif arrived := arrival(event, src, parcel, self.outbox):
                     receiver._on_arrival(arrived)
+            elif isinstance(event, Contact):
+                uavs[event.uav]._on_contact(event.peer, event.up)
+            else:
+                uavs[event.uav]._on_view(event)
 
     def _run_instant(self) -> None:
-        env = self._env
+        env, now_ns = self._env, self._env.now
         for _ in range(MAX_STEPS_IN_AN_INSTANT + 100 * len(self._uavs)):
-            if env.peek() > env.now:
+            if env.peek() > now_ns:
                 return
             env.step()
-        raise RunError(f"the agents keep acting at {to_s(int(env.now)):g} s and let no time pass")
+        raise RunError(f"the agents keep acting at {to_s(int(now_ns)):g} s and let no time pass")
 
     def _blamed(self, action: Callable[[], None]) -> None:
         try:
@@ -201,7 +201,7 @@ class AgentHost:
         if self._mission.gossip.pools_data:
             scored = dict.fromkeys(range(uavs), scored[0])
             trained.update(dict.fromkeys(range(uavs), trained[0]))
-        models = {number: uav._finished_model() for number, uav in scored.items()}
+        models = {number: uav._finished_model(end_ns) for number, uav in scored.items()}
         ready_ns = {
             number: uav.model.ready_ns
             for number, uav in scored.items()
@@ -210,7 +210,7 @@ class AgentHost:
         missing = {
             uav.id
             for uav in self._uavs.values()
-            if not uav.is_present and (uav._away_since_ns or 0) <= start_ns
+            if not uav.is_present and uav._away_since_ns <= start_ns
         }
         log = self._rounds_closed, outbox.merges, outbox.skipped_sends
         closed = Round(*log, end_ns, outbox.tasks, models, ready_ns, trained, missing)

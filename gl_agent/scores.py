@@ -1,6 +1,6 @@
 """What is measured of each UAV, and of the swarm, at the end of a round."""
 
-import statistics
+import math
 from typing import NamedTuple
 
 from gl_agent.host import Round
@@ -26,12 +26,16 @@ class Scores(NamedTuple):
     spread: Spread = Spread()
 
 
+def accessible_in(closed: Round) -> set[int]:
+    return {merge.uav for merge in closed.merges}
+
+
 def score(closed: Round, *, evaluated: bool) -> list[Score]:
-    merged = {merge.uav for merge in closed.merges}
+    merged = accessible_in(closed)
     scores = []
     for uav, model in closed.models.items():
         losses = [one.loss for one in closed.trained.get(uav, ()) if one.loss is not None]
-        loss = statistics.fmean(losses) if losses else None
+        loss = math.fsum(losses) / len(losses) if losses else None
         accuracy = model.accuracy if evaluated else None
         present, ready_ns = uav not in closed.missing, closed.ready_ns.get(uav)
         scores.append(Score(uav, closed.end_ns, uav in merged, loss, accuracy, present, ready_ns))

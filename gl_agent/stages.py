@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from gl_agent.tasks import Evaluate, Fetch, Initialise, Place, Task, Train, Version
+from gl_agent.tasks import Fetch, Initialise, Place, Task, Train, Version
 
 BEFORE_THIS_LIST = (0, 0)
-_LAST = 1 << 62
 
 
 def place_of(task: Task, places: dict[Version, Place]) -> Place:
     """Also notes the place of its result. UAVs train together whether or not they merged first."""
-    known = [places.get(version, BEFORE_THIS_LIST) for version in task.inputs()]
-    trainings, others = place = max(known, default=BEFORE_THIS_LIST)
-    if isinstance(task, Evaluate):
-        return trainings, _LAST
+    place = BEFORE_THIS_LIST
+    for version in task.inputs():
+        if version in places:
+            place = max(place, places[version])
+    trainings, others = place
     if isinstance(task, Train):
         place = trainings + 1, 0
     elif isinstance(task, Fetch):

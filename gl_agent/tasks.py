@@ -114,16 +114,6 @@ class Trim:
         return (self.source,)
 
 
-@dataclass(slots=True)
-class Evaluate:
-    """Sets the model's `accuracy` on the shared test set."""
-
-    model: Version
-
-    def inputs(self) -> Iterable[Version]:
-        return (self.model,)
-
-
 Place = tuple[int, int]
 """Of a task in its list: the trainings behind it, and the other tasks since the last of them."""
 
@@ -142,7 +132,7 @@ class Fetch:
         return ()
 
 
-Task = Initialise | Train | Merge | Combine | Encode | Trim | Evaluate | Fetch
+Task = Initialise | Train | Merge | Combine | Encode | Trim | Fetch
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,19 +1,26 @@
 """Works through one host's batches, and can put away or restore all that they have made."""
 
+import contextlib
+import time
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from bridge.errors import RunError
 from gl_agent.host import Pause, Round
 from gl_agent.mission import Mission
-from gl_agent.scores import Score, score
+from gl_agent.scores import Score, accessible_in, score
 from gl_agent.spread import Moments, Row
 from gl_agent.stages import stages
-from gl_agent.tasks import Evaluate, Initialise, Task, Version
+from gl_agent.tasks import Initialise, Task, Version
 
 if TYPE_CHECKING:
     from gl_agent.learner.learner import Learner
+
+_MOST_BYTES_AHEAD = 128 << 20
+_MOST_S_AHEAD = 1.0
+"""Of a batch that is worked ahead. Its results stay in memory, and the round before it waits."""
 
 UNNEEDED = object()
 """The state of a version that a checkpoint left out, as the run never used it again."""
@@ -95,7 +102,8 @@ class Trainer:
         self._held: list[tuple[Version, float | None, float | None]] = []
         """With its own accuracy and its state's, which a round that is abandoned may yet set."""
         self._models: dict[int, Version] = {}
-        self._has_told_of_take_off = False
+        self._has_told_of_take_off = self._is_ahead = False
+        self._batch_s = 0.0
 
     @property
     def steps(self) -> int:
@@ -103,24 +111,42 @@ class Trainer:
 
     def learn(self) -> list[Learnt]:
         batch, learner = self._next(), self.learner
-        if isinstance(batch, Pause):
+        if self._is_ahead:
+            batch.tasks.clear()
+        else:
             self._execute(batch.tasks)
+        self._is_ahead = False
+        if isinstance(batch, Pause):
             return [Learnt(list(map(facts_of, batch.awaited)), [])]
-        models = batch.models
+        models, merged = batch.models, accessible_in(batch)
         evaluated = self._mission.train.evaluates(batch.number, self._mission.gossip.rounds)
-        if evaluated:
-            batch.tasks += [Evaluate(model) for model in models.values() if model.accuracy is None]
-        self._execute(batch.tasks)
+        accessible, inaccessible = learner.measure(
+            [model for model in models.values() if evaluated and model.accuracy is None],
+            [[models[uav] for uav in models if (uav in merged) == kind] for kind in (True, False)],
+            meanwhile=self.work_ahead,
+        )
         scores = score(batch, evaluated=evaluated)
-        groups = [[models[s.uav] for s in scores if s.accessible == kind] for kind in (True, False)]
-        accessible, inaccessible = learner.moments(groups)
-        del batch, groups
+        del batch
         self.finish_round(models)
         learnt = Learnt([], scores, accessible, inaccessible)
         if not self._has_told_of_take_off:
             self._has_told_of_take_off = True
             learnt = learnt._replace(take_off=learner.take_off, optimum=learner.optimum)
         return [learnt]
+
+    def work_ahead(self) -> None:
+        """Does the next batch's tasks, whose Python fills the cores that scoring leaves idle.
+
+        The batch stays as it is, so a checkpoint holds the same. A model that is not batched runs
+        its own code, which might hang and lose the finished round.
+        """
+        if not self.batches or self.learner.why_not_batched or self._batch_s > _MOST_S_AHEAD:
+            return
+        tasks = self.batches[0].tasks
+        if len(tasks) * self.learner.workload.model_bytes <= _MOST_BYTES_AHEAD:
+            with contextlib.suppress(RunError):  # It recurs in the batch's own turn.
+                self._execute(tasks.copy())
+                self._is_ahead = True
 
     def finish_round(self, models: dict[int, Version]) -> None:
         self._models = models
@@ -165,12 +191,14 @@ class Trainer:
         self.learner.execute_stage(stage)
 
     def _execute(self, tasks: list[Task]) -> None:
+        started = time.monotonic()
         for stage in stages(tasks):
             self.execute_stage(stage)
+        self._batch_s = time.monotonic() - started
 
     def _next(self) -> Round | Pause:
         batch = self.batches.popleft()
-        self._made += [weakref.ref(task.result) for task in batch.tasks]  # type: ignore[union-attr]
+        self._made += [weakref.ref(task.result) for task in batch.tasks]
         return batch
 
     def _forget_the_dead(self) -> list[Version]:

@@ -31,6 +31,8 @@ class Uav:
     def __init__(self, number: int, mission: Mission, env: simpy.Environment, outbox: Outbox):
         self.id, self.mission = number, mission
         self.samples = mission.samples(number)
+        self.is_present = True
+        """False once it has left at its reserve, and where its trace has it absent."""
         self._env, self._outbox = env, outbox
         self._keys = itertools.count(number, mission.nodes)
         self._model = Version(owner=number, key=next(self._keys))
@@ -42,7 +44,7 @@ class Uav:
         if mission.train.init == "shared":
             self._transmitter.start_from(self._model)
         self._earlier_models: list[Version] = []
-        self._away_since_ns: int | None = None
+        self._away_since_ns = 0
         self._is_asleep = False
         self._inbox: list[Message] = []
         self._notes: list[Note] = []
@@ -86,11 +88,6 @@ class Uav:
     @property
     def is_computing(self) -> bool:
         return self._board.busy_until_ns > self._env.now
-
-    @property
-    def is_present(self) -> bool:
-        """False once it has left at its reserve, and where its trace has it absent."""
-        return self._away_since_ns is None
 
     def charge(self) -> float:
         """The share of its battery that is left now. 1 without a battery."""
@@ -186,10 +183,8 @@ class Uav:
         others, now_ns, uav = [], self.now_ns, self.id
         for message, weight in weighted if self.is_present else ():
             if weight:
-                weight, new_bytes = (
-                    float(weight),
-                    0 if message.was_merged else message.arrived_bytes,
-                )
+                weight = float(weight)
+                new_bytes = 0 if message.was_merged else message.arrived_bytes
                 others.append((message.model, weight))
                 age_ns, message.was_merged = now_ns - message.made_ns, True
                 record = MergeRecord(now_ns, uav, message.transfer, weight, age_ns, new_bytes)
@@ -240,7 +235,7 @@ class Uav:
         return model
 
     def _compute(self, duration_ns: float, owner: int | None) -> Version:
-        ready_ns = self._board.work(self.now_ns, duration_ns * self.is_present)
+        ready_ns = self._board.work(int(self._env.now), duration_ns * self.is_present)
         return Version(ready_ns, owner, key=next(self._keys))
 
     def _listen(self, to: Literal["nothing", "messages", "everything"]) -> None:
@@ -250,10 +245,11 @@ class Uav:
 
     # The rest is for the host.
 
-    def _finished_model(self) -> Version:
+    def _finished_model(self, now_ns: int) -> Version:
         """The newest that it holds now. Older ones are let go."""
-        models, now_ns = [*self._earlier_models, self._model], self.now_ns
-        newest = max(at for at, model in enumerate(models) if model.ready_ns <= now_ns)
+        models, newest = [*self._earlier_models, self._model], len(self._earlier_models)
+        while models[newest].ready_ns > now_ns:
+            newest -= 1
         del self._earlier_models[:newest]
         return models[newest]
 
@@ -264,13 +260,13 @@ class Uav:
 
     def _on_presence(self, present: bool) -> None:
         now_ns = self.now_ns
-        self._away_since_ns, self._is_asleep = None if present else now_ns, False
+        self.is_present, self._away_since_ns, self._is_asleep = present, now_ns, False
         if present:
             return
         if self.is_computing:
             trained = self._outbox.trained
             trained[:] = [one for one in trained if one[0] != self.id or one[1].ready_ns <= now_ns]
-        self._model, self._earlier_models = self._finished_model(), []
+        self._model, self._earlier_models = self._finished_model(now_ns), []
         self._board.abandon(now_ns)
         self._transmitter.abandon()
         self._inbox, self._notes = [], []
@@ -299,7 +295,7 @@ class Uav:
 
 
 def _listed(peers: int | Iterable[int]) -> list[int]:
-    return list(map(int, peers)) if isinstance(peers, Iterable) else [int(peers)]
+    return list(map(int, peers)) if isinstance(peers, (list, Iterable)) else [int(peers)]
 
 
 def _whole(version: Version) -> Version:

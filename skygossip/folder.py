@@ -22,6 +22,7 @@ SCENARIO, SUMMARY, MODELS, PCAP = "scenario.toml", "summary.json", "models", "pc
 REPORT, CHECKPOINT = "report.html", "checkpoint.zip"
 LOCK, DRAFT = ".lock", ".draft"
 _WRITERS = 2
+_WORTH_A_WRITER_BYTES = 1 << 20
 
 TABLES = {
     "rounds": "round,time_s,uav,accessible,loss,accuracy,present,ready_s",
@@ -55,7 +56,7 @@ WRITTEN_BY_A_RUN = (
 
 
 def model_path(folder: Path, uav: int) -> Path:
-    return folder / MODELS / f"uav-{uav}.safetensors"
+    return folder.joinpath(MODELS, f"uav-{uav}.safetensors")
 
 
 def table_bytes(folder: Path) -> int:
@@ -138,11 +139,14 @@ def write_summary(folder: Path, summary: dict[str, Any]) -> None:
 
 
 def write_models(folder: Path, files: Iterable[tuple[int, bytes]]) -> None:
-    """Each is written while the next is made, and only a few are held at once."""
+    """A large one is written while the next is made, and only a few are held at once."""
     (folder / MODELS).mkdir(exist_ok=True)
     writing = deque[Future[None]]()
     with ThreadPoolExecutor(_WRITERS) as writers:
         for uav, content in files:
+            if len(content) < _WORTH_A_WRITER_BYTES:
+                replace_file(model_path(folder, uav), content)
+                continue
             writing.append(writers.submit(replace_file, model_path(folder, uav), content))
             if len(writing) > _WRITERS:
                 writing.popleft().result()
@@ -156,5 +160,6 @@ def replace_file(path: Path, content: bytes) -> None:
     try:
         draft.write_bytes(content)
         draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise

@@ -1,8 +1,10 @@
 """Executes the agents' tasks."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +21,14 @@ from gl_agent.learner.settings import TrainSettings
 from gl_agent.learner.sizing import cut
 from gl_agent.learner.state import State
 from gl_agent.learner.subject import Subject
-from gl_agent.learner.workers import Pulse, Workers, one_thread
+from gl_agent.learner.workers import Meanwhile, Pulse, Workers, one_thread
 from gl_agent.spread import Moments
 from gl_agent.stages import stages
-from gl_agent.tasks import Combine, Encode, Evaluate, Initialise, Merge, Task, Train, Trim, Version
+from gl_agent.tasks import Combine, Encode, Initialise, Merge, Task, Train, Trim, Version
 
 _LIBRARY_BYTES = 850_000_000  # Python with torch loaded
 _BOOKKEEPING_S = 25e-6  # for a UAV's tasks of one round, whatever its model
-_MERGED_BYTES_PER_JOB = 32 << 20  # below this, threads only contend for the interpreter
+_MERGED_BYTES_PER_JOB = 4 << 20  # below this, threads only contend for the interpreter
 
 _Sharers = tuple[tuple[State, int | None], list[Version]]
 
@@ -86,11 +88,13 @@ class Learner:
         stage.clear()
         self._run(work, groups)
 
-    def moments(self, groups: list[list[Version]]) -> list[Moments | None]:
-        """None for a group that is empty."""
+    def measure(
+        self, scored: list[Version], groups: list[list[Version]], meanwhile: Meanwhile = None
+    ) -> list[Moments | None]:
+        """Sets the accuracy of those `scored`. Gives each group's moments, unless it is empty."""
         found: list[Moments | None] = [None] * len(groups)
 
-        def measure(at: int) -> None:
+        def spread(at: int) -> None:
             self._pulse.tick()
             found[at] = moments = mixing.moments([model.state.weights for model in groups[at]])
             if not math.isfinite(moments.variance):
@@ -99,7 +103,9 @@ class Learner:
                     f"The model of UAV {uav} is no longer finite, after a merge or a combination."
                 )
 
-        self._run(measure, [at for at, group in enumerate(groups) if group])
+        jobs = [partial(self._evaluate, group) for group in self._evaluation_groups(scored)]
+        jobs += [partial(spread, at) for at, group in enumerate(groups) if group]
+        self._run(operator.call, jobs, meanwhile)
         return found
 
     def model_file(self, version: Version) -> bytes:
@@ -132,10 +138,12 @@ class Learner:
         self._run(measure, [None])
         return seconds[0] + len(self._sizes) * _BOOKKEEPING_S
 
-    def _run(self, work: Callable[[Any], None], jobs: list[Any]) -> None:
+    def _run(
+        self, work: Callable[[Any], None], jobs: list[Any], meanwhile: Meanwhile = None
+    ) -> None:
         try:
             with repeatable(self._device):
-                self._workers.run(work, jobs)
+                self._workers.run(work, jobs, meanwhile)
         except RunError:
             raise
         except (Exception, SystemExit) as error:
@@ -149,8 +157,6 @@ class Learner:
                 return self._initialise, [stage.copy()]
             case Train():
                 return self._train_group, self._training_groups(stage)
-            case Evaluate():
-                return self._evaluate, self._evaluation_groups(stage)
             case _:
                 most = max(1, _MERGED_BYTES_PER_JOB // self.workload.model_bytes)
                 return self._merge if isinstance(stage[0], Merge) else self._each, cut(stage, most)
@@ -203,11 +209,10 @@ class Learner:
             task.result.state = state
             task.result.loss = loss / (self._sizes[task.uav] * self._settings.local_epochs)
 
-    def _evaluation_groups(self, tasks: list[Evaluate]) -> list[list[_Sharers]]:
+    def _evaluation_groups(self, models: list[Version]) -> list[list[_Sharers]]:
         """Versions with one state have one score, unless each UAV has its own test set."""
         sharers, is_shared = defaultdict(list), self._settings.test_set == "shared"
-        for task in tasks:
-            model = task.model
+        for model in models:
             model.accuracy = model.state.accuracy if is_shared else None
             if model.accuracy is None:
                 sharers[model.state, None if is_shared else model.owner].append(model)

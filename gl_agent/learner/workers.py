@@ -13,6 +13,8 @@ import torch
 from bridge.errors import RunError
 
 T = TypeVar("T")
+Meanwhile = Callable[[], None] | None
+"""What the caller does while it waits. Any jobs that it runs queue behind those under way."""
 
 
 @contextlib.contextmanager
@@ -85,14 +87,16 @@ class Workers:
         with one_thread():
             self._at_once(prepare, threads)
 
-    def _at_once(self, work: Callable[[], object], times: int) -> None:
+    def _at_once(self, work: Callable[[], object], times: int, meanwhile: Meanwhile = None) -> None:
         futures = [Future[None]() for _ in range(times)]
         for future in futures:
             self._errands.put((work, future))
+        if meanwhile:
+            meanwhile()
         for future in futures:
             future.result()
 
-    def run(self, work: Callable[[T], None], jobs: list[T]) -> None:
+    def run(self, work: Callable[[T], None], jobs: list[T], meanwhile: Meanwhile = None) -> None:
         """Empties `jobs`, dropping each when it is done. Raises the earliest job's error."""
         pending = list(enumerate(jobs))[::-1]
         jobs.clear()
@@ -109,6 +113,6 @@ class Workers:
                 except Exception as error:
                     errors[number] = error
 
-        self._at_once(drain, min(self.threads, len(pending)))
+        self._at_once(drain, min(self.threads, len(pending)), meanwhile)
         if errors:
             raise errors[min(errors)]

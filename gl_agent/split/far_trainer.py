@@ -46,6 +46,9 @@ class FarTrainer(Trainer):
             self.tensors.put(None)
         self._orders.put(order)
 
+    def work_ahead(self) -> None:
+        """Never: hosts fetch from each other, so they all do the same batch."""
+
     def finish_round(self, models: dict[int, Version]) -> None:
         """It counts with the next order, which says that every host has finished it."""
         self._unconfirmed = models

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from gl_agent.learner.learner import Learner
 from gl_agent.learner.settings import TrainSettings
-from gl_agent.tasks import Evaluate, Initialise, Merge, Train, Version
+from gl_agent.tasks import Initialise, Merge, Train, Version
 
 HEADER = (
     "import math, random\nimport torch\nfrom torch import nn\nimport torch.nn.functional as F\n"
@@ -47,14 +47,14 @@ def initial(learner):
 
 
 def ring_round(models, round, weight=0.25):
-    """One round's tasks: mix with both neighbours, train, evaluate."""
+    """One round's tasks: mix with both neighbours, then train."""
     mixed, trained = [Version() for _ in models], [Version() for _ in models]
     tasks = []
     for uav, own in enumerate(models):
         peers = (models[uav - 1], models[(uav + 1) % len(models)]) if weight else ()
         tasks.append(Merge(mixed[uav], own, tuple((peer, weight) for peer in peers)))
         tasks.append(Train(trained[uav], uav, mixed[uav], round - 1, round))
-    return tasks + [Evaluate(model) for model in trained], trained
+    return tasks, trained
 
 
 def gossip(learner, rounds, weight=0.25):
@@ -62,6 +62,7 @@ def gossip(learner, rounds, weight=0.25):
     for round in range(1, rounds + 1):
         tasks, models = ring_round(models, round, weight)
         learner.execute(tasks)
+        learner.measure(models, [])
     return models
 
 

@@ -6,7 +6,7 @@ import torch
 
 import skygossip
 from gl_agent.learner.models import mlp
-from gl_agent.tasks import Evaluate, Version
+from gl_agent.tasks import Version
 from tests.learner.support import gossip, learner_for, saved
 
 
@@ -27,8 +27,8 @@ def test_uavs_that_share_a_state_are_scored_each_on_its_own_classes(batched, siz
     learner = learner_for(test_set="own", alpha=0.2, batched=batched, **sizes)
     trained = gossip(learner, 2)
     models = [Version(owner=uav, state=trained[0].state) for uav in range(len(trained))]
-    learner.execute([Evaluate(model) for model in models[:2]])
-    learner.execute([Evaluate(model) for model in models[2:]])
+    learner.measure(models[:2], [])
+    learner.measure(models[2:], [])
     scores = [model.accuracy for model in models]
     assert scores == pytest.approx(
         [expected(learner, models[0], uav) for uav in range(len(models))]

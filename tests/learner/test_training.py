@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from torch import nn
 
 from bridge.errors import InputError, RunError
-from gl_agent.learner.batched.backend import first_largest
+from gl_agent.learner.batched.guessing import first_largest
 from gl_agent.learner.workers import Workers
-from gl_agent.tasks import Evaluate, Initialise, Merge, Train, Version
+from gl_agent.tasks import Initialise, Merge, Train, Version
 from tests.learner.support import (
     assert_as_textbook,
     blobs,
@@ -111,10 +111,11 @@ def test_a_list_of_mixed_chains_equals_its_tasks_one_by_one(data):
                 tasks.append(Merge(result, models[own], ((models[peer], 0.5),)))
             models[own] = result
             made.append(result)
-            tasks.append(Evaluate(result))
             if cut_after_each:
                 learner.execute(tasks)
+                learner.measure([result], [])
         learner.execute(tasks)
+        learner.measure(made, [])
         assert tasks == []
         return made
 

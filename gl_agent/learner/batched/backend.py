@@ -2,17 +2,20 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import torch
 from torch import Tensor
 
 from gl_agent.learner.backend import Labelled, Lesson, Step
 from gl_agent.learner.batched import operations
+from gl_agent.learner.batched.guessing import first_largest, head_of, less_the_first
 from gl_agent.learner.batched.program import Pass, Program
 from gl_agent.learner.batched.recording import Held, Recordings
 from gl_agent.learner.state import Draft, Layout, State
 
 _MOST_WEIGHTS_RECORDED = 2_000_000  # beyond it, Python has no share in a step's time
+_MOST_PRODUCTS_RECORDED = 2e8  # likewise for scoring a chunk: weights times samples
 
 
 class Batched:
@@ -22,6 +25,7 @@ class Batched:
         self.layout = layout
         self._training, self._evaluating = training, evaluating
         self._tick = tick
+        self._head: list[int] | None = None
         self.calls = len(training.calls)
         used = [getattr(call.operation, "func", call.operation) for call in training.calls]
         self._draws = operations.dropout in used
@@ -80,9 +84,7 @@ class Batched:
         added = corrections and [tensor[uavs] for tensor in corrections]
         lowered = torch.bfloat16 if lesson.mixed_precision else None
         shape = (len(widths), widths[0], *samples.inputs.shape[1:])
-        counts = samples.inputs.new_tensor(widths).view(-1, 1, 1)
-        real = (torch.arange(widths[0], device=counts.device) < counts).to(counts.dtype)
-        shares, minus_real = real / counts, -real
+        real, shares, minus_real = _weighting(widths, samples.inputs.dtype, losses.device)
         ragged = real if widths[-1] < widths[0] else None
         own_losses = losses[uavs, :, : widths[0]]
 
@@ -110,14 +112,21 @@ class Batched:
 
     def count_correct(self, states: Sequence[State], test: Labelled, chunk: int) -> Tensor:
         tensors = self.layout.stack(states)
+        if self._head is None:
+            self._head = head_of(self._evaluating, tensors)
+        for slot in self._head:
+            tensors[slot] = less_the_first(tensors[slot])
         correct = test.labels.new_zeros(len(states))
 
         def count(inputs: Tensor, labels: Tensor) -> None:
-            correct.add_((first_largest(self.logits(tensors, inputs)) == labels).sum(dim=1))
+            guesses = first_largest(self.logits(tensors, inputs), after_a_zero=bool(self._head))
+            correct.add_((guesses == labels).sum(dim=1))
 
-        parts = test.chunks(chunk)
+        parts, weights = test.chunks(chunk), len(states) * sum(self.layout.sizes)
         counts = {
             size: self._recordings.quickened(count, tensors, [correct], size, times)
+            if size * weights <= _MOST_PRODUCTS_RECORDED
+            else count
             for size, times in Counter(len(part.labels) for part in parts).items()
         }
         for part in parts:
@@ -126,9 +135,9 @@ class Batched:
         return correct
 
 
-def first_largest(logits: Tensor) -> Tensor:
-    """`argmax` over the last axis, from operations that are vectorised, as `argmax` is not."""
-    classes = logits.shape[-1]
-    below = (logits - logits.amax(dim=-1, keepdim=True)).sign_()
-    numbers = torch.arange(classes, dtype=logits.dtype, device=logits.device)
-    return torch.sub(numbers, below, alpha=classes, out=below).amin(dim=-1)
+@lru_cache(128)
+def _weighting(widths: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> list[Tensor]:
+    """As [UAV, 1, sample] and zero for padding: one, its share of the batch, and minus one."""
+    counts = torch.tensor(widths, dtype=dtype, device=device).view(-1, 1, 1)
+    real = (torch.arange(widths[0], device=device) < counts).to(dtype)
+    return [real, real / counts, -real]
