@@ -73,12 +73,12 @@ def ticks(
     """Runs both sides up to and including the instant `end_ns`.
 
     The digest has each event before the agents do, so it is exact as they close a round.
+    A network in another process goes on while the caller has a tick.
     """
     now_ns, steps_in_instant = 0, 0
-    commands: list[Command] = []
-    wake_ns = 0
-    while commands or now_ns < end_ns or wake_ns <= end_ns:
-        reply = network.advance(Advance(min(wake_ns, end_ns), commands))
+    goes_on, awaited = True, network.start_advance(Advance(0, []))
+    while goes_on:
+        reply = awaited()
         steps_in_instant = steps_in_instant + 1 if reply.now_ns == now_ns else 0
         if steps_in_instant > MAX_STEPS_IN_AN_INSTANT:
             raise RunError(f"the agents keep acting at {to_s(now_ns):g} s and let no time pass")
@@ -88,4 +88,6 @@ def ticks(
             digest.add(events)
         commands, wake_ns = agents.step(now_ns, events)
         commands.sort(key=attrgetter("uav"))  # Stable, so each UAV's own order is kept.
+        if goes_on := bool(commands) or now_ns < end_ns or wake_ns <= end_ns:
+            awaited = network.start_advance(Advance(min(wake_ns, end_ns), commands))
         yield Tick(now_ns, events, commands)

@@ -1,5 +1,6 @@
 """Everything that crosses between the agents and the network. Sizes cross it; weights don't."""
 
+from collections.abc import Callable
 from typing import Any, Literal, Protocol
 
 import msgspec
@@ -190,6 +191,9 @@ class Network(Protocol):
     """An engine, in this process or behind a socket."""
 
     def advance(self, request: Advance) -> Advanced: ...
+
+    def start_advance(self, request: Advance) -> Callable[[], Advanced]:
+        """Gives what waits for the reply, or raises. Nothing else may be asked before that."""
 
     def meter(self, request: Meter) -> Metered: ...
 

@@ -66,9 +66,14 @@ class RemoteNetwork:
 
     def advance(self, request: Advance) -> Advanced:
         self._send(request)
-        reply = self._receive(Advanced, self._hang_timeout_s)
-        self._now_ns = reply.now_ns
-        return reply
+        return self._advanced()
+
+    def start_advance(self, request: Advance) -> Callable[[], Advanced]:
+        try:
+            self._socket.send(msgspec.msgpack.encode(request))
+        except zmq.Again:  # If the child is gone, the caller still records its last reply.
+            return partial(self.advance, request)
+        return self._advanced
 
     def meter(self, request: Meter) -> Metered:
         self._send(request)
@@ -77,6 +82,11 @@ class RemoteNetwork:
     def finish(self) -> Finished:
         self._send(Finish())
         return self._receive(Finished, self._hang_timeout_s)
+
+    def _advanced(self) -> Advanced:
+        reply = self._receive(Advanced, self._hang_timeout_s)
+        self._now_ns = reply.now_ns
+        return reply
 
     def _send(self, request: Request) -> None:
         self._patiently(

@@ -2,6 +2,8 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 
 from bridge.messages import (
     Advance,
@@ -90,6 +92,9 @@ class Engine(ABC):
                 events += map(self.look, lookers)
                 self._cpu_s += time.thread_time() - cpu_before_s
                 return Advanced(self.now_ns, events)
+
+    def start_advance(self, request: Advance) -> Callable[[], Advanced]:
+        return partial(self.advance, request)
 
     def finish(self) -> Finished:
         return Finished(versions={}, counters={}, cpu_s=self._cpu_s)

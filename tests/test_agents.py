@@ -31,6 +31,9 @@ class Scripted:
         self.news = [Contact(0, uav, peer, True) for uav, peer in hears]
         self.delivers, self.now_ns = delivers, 0
 
+    def start_advance(self, request):
+        return lambda: self.advance(request)
+
     def advance(self, request):
         events, self.news = self.news, []
         for send in request.commands:

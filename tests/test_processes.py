@@ -14,6 +14,9 @@ import pytest
 import skygossip
 from benchmarks.air import static
 from bridge import remote
+from bridge.clock import ticks
+from ns3_scenarios.launch import launch
+from ns3_scenarios.world import World
 from skygossip.cli import ENDINGS
 from tests.helpers import COMMAND, RADIO_ENGINES, cli, eventually, model_files, sets
 
@@ -66,6 +69,23 @@ def test_a_dead_or_hung_network_is_named(under_way, harm, word):
     code, status, said = ending(parent, folder)
     assert (code, status) == (1, "failed")
     assert f"network process (pid {network.pid}) {word}" in said
+
+
+def test_the_last_reply_of_a_dead_network_is_still_handed_on():
+    class Killer:
+        def step(self, now_ns, events):
+            network._child.kill()
+            network._child.wait()
+            time.sleep(0.1)  # For ZeroMQ to notice.
+            return [], 10**9
+
+    plan = skygossip.Scenario.load("quickstart", {"network.engine": "flow"}).world_plan()
+    with launch(World(plan), beside_learner=True) as started:
+        network = started()
+        played = ticks(network, Killer(), plan.duration_ns)
+        assert next(played).now_ns == 0
+        with pytest.raises(skygossip.RunError, match="died"):
+            next(played)
 
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

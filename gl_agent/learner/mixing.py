@@ -77,7 +77,9 @@ def combine(task: Combine) -> None:
 
 def moments(rows: Sequence[Tensor]) -> Moments:
     """The variance is finite if the rows are."""
-    first = rows[0]
+    first, models = rows[0], len(rows)
+    if all(row is first for row in rows):
+        rows = [first]
     mean, variance = torch.empty_like(first), 0.0
     for span in spans(len(first)) if first.is_cpu else [slice(None)]:
         parts = [row[span] for row in rows] if len(mean[span]) < len(first) else rows
@@ -85,7 +87,7 @@ def moments(rows: Sequence[Tensor]) -> Moments:
         if not math.isfinite(own):  # Differences above 1e19 have no float32 square.
             mean[span], own = _moments(parts, parts[0].double())
         variance += own
-    return Moments(len(rows), mean.numpy(force=True), max(variance, 0.0))
+    return Moments(models, mean.numpy(force=True), max(variance, 0.0))
 
 
 def _moments(rows: Sequence[Tensor], first: Tensor) -> tuple[Tensor, float]:

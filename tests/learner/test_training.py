@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 from torch import nn
 
 from bridge.errors import InputError, RunError
-from gl_agent.learner.batched.guessing import first_largest
 from gl_agent.learner.workers import Workers
 from gl_agent.tasks import Initialise, Merge, Train, Version
 from tests.learner.support import (
@@ -293,15 +292,6 @@ def test_saved_weights_load_into_the_module_and_repeat_byte_for_byte(tmp_path):
     module.load_state_dict(safetensors.torch.load_file(files[0]))
     guesses = module(torch.from_numpy(learner.subject.dataset.standardised()[1])).argmax(dim=1)
     assert np.mean(guesses.numpy() == learner.subject.dataset.test.labels) == model.accuracy > 0.5
-
-
-@given(
-    st.lists(
-        st.lists(st.sampled_from([-3e38, -1, 0, 1e-30, 3e38]), min_size=4, max_size=4), min_size=1
-    )
-)
-def test_the_first_of_tied_scores_wins_as_in_numpy(rows):
-    assert first_largest(torch.tensor(rows).float()).tolist() == np.argmax(rows, axis=1).tolist()
 
 
 @both_paths

@@ -45,6 +45,9 @@ class Scripted:
         self._contacts, self._now_ns = set(), 0
         self.log = []
 
+    def start_advance(self, request):
+        return lambda: self.advance(request)
+
     def advance(self, request):
         number, events = self._now_ns // ROUND + 1, []
         hears = set(self._hears(number))
