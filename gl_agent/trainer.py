@@ -1,6 +1,5 @@
 """Works through one host's batches, and can put away or restore all that they have made."""
 
-import contextlib
 import time
 import weakref
 from collections import defaultdict, deque
@@ -11,6 +10,7 @@ from bridge.errors import RunError
 from gl_agent.host import Pause, Round
 from gl_agent.mission import Mission
 from gl_agent.scores import Score, accessible_in, score
+from gl_agent.settings import BUILT_IN
 from gl_agent.spread import Moments, Row
 from gl_agent.stages import stages
 from gl_agent.tasks import Initialise, Task, Version
@@ -18,7 +18,7 @@ from gl_agent.tasks import Initialise, Task, Version
 if TYPE_CHECKING:
     from gl_agent.learner.learner import Learner
 
-_MOST_BYTES_AHEAD = 128 << 20
+_MOST_BYTES_AHEAD = 64 << 20
 _MOST_S_AHEAD = 1.0
 """Of a batch that is worked ahead. Its results stay in memory, and the round before it waits."""
 
@@ -104,12 +104,15 @@ class Trainer:
         self._models: dict[int, Version] = {}
         self._has_told_of_take_off = self._is_ahead = False
         self._batch_s = 0.0
+        self._failure_ahead: RunError | None = None
 
     @property
     def steps(self) -> int:
         return self.learner.steps
 
     def learn(self) -> list[Learnt]:
+        if self._failure_ahead:
+            raise self._failure_ahead
         batch, learner = self._next(), self.learner
         if self._is_ahead:
             batch.tasks.clear()
@@ -135,18 +138,22 @@ class Trainer:
         return [learnt]
 
     def work_ahead(self) -> None:
-        """Does the next batch's tasks, whose Python fills the cores that scoring leaves idle.
+        """Does the next round's tasks, whose Python fills the cores that scoring leaves idle.
 
-        The batch stays as it is, so a checkpoint holds the same. A model that is not batched runs
-        its own code, which might hang and lose the finished round.
+        The batch stays as it is, so a checkpoint holds the same. A user's code never runs ahead,
+        as it might hang and lose the finished round.
         """
-        if not self.batches or self.learner.why_not_batched or self._batch_s > _MOST_S_AHEAD:
+        codec = self._mission.gossip.codec
+        if not self.batches or self.learner.why_not_batched or codec not in BUILT_IN["codec"]:
             return
-        tasks = self.batches[0].tasks
-        if len(tasks) * self.learner.workload.model_bytes <= _MOST_BYTES_AHEAD:
-            with contextlib.suppress(RunError):  # It recurs in the batch's own turn.
-                self._execute(tasks.copy())
-                self._is_ahead = True
+        batch = self.batches[0]
+        is_small = len(batch.tasks) * self.learner.workload.model_bytes <= _MOST_BYTES_AHEAD
+        if isinstance(batch, Round) and is_small and self._batch_s <= _MOST_S_AHEAD:
+            self._is_ahead = True
+            try:
+                self._execute(batch.tasks.copy())
+            except RunError as error:
+                self._failure_ahead = error
 
     def finish_round(self, models: dict[int, Version]) -> None:
         self._models = models

@@ -16,12 +16,13 @@ MODEL = """
 class factory(nn.Module):
     def __init__(self, shape, classes):
         super().__init__()
-        self.first, self.last = nn.Linear(192, classes), nn.Linear(classes, classes)
+        self.layer = nn.Linear(192, classes)
         self.register_buffer("one", torch.ones(1))
+        self.register_buffer("mask", torch.tensor([-1e9] + [0] * (classes - 1)))
 
     def forward(self, x):
-        x = self.first(x.flatten(1))
-        {}
+        x = x.flatten(1)
+        return {}
 """
 
 
@@ -35,24 +36,20 @@ def test_the_first_of_tied_scores_wins_as_in_numpy(rows):
 
 @pytest.mark.parametrize("classes", [2, 5])
 @pytest.mark.parametrize(
-    "ending",
+    "logits",
     [
-        "return x",
-        "return self.last(x)",
-        "return F.linear(x, self.last.weight)",
-        "return F.linear(x, self.last.weight, bias=self.last.bias)",
-        "return F.linear(x, self.last.weight, self.first.bias)",
-        "return F.linear(x, self.last.weight, self.one)",
-        "return self.last(self.last(x))",
-        "return self.last(x + self.last.bias)",
-        "return self.last(x).relu()",
-        "return self.last(x).abs()",
-        "return self.last(x) + x",
-        "self.last(x); return x",
+        "self.layer(x)",
+        "F.linear(x, self.layer.weight)",
+        "F.linear(x, self.layer.weight, bias=self.layer.bias)",
+        "F.linear(x, self.layer.weight, self.one)",
+        "F.linear(x, self.layer.weight, self.mask)",
+        "self.layer(x).relu()",
+        "self.layer(x).abs()",
+        "self.layer(x) + self.layer(-x / 2)",
     ],
 )
-def test_however_a_model_ends_its_score_is_its_modules(tmp_path, ending, classes):
-    model = model_file(tmp_path, MODEL.format(ending))
+def test_a_linear_models_score_is_its_modules(tmp_path, logits, classes):
+    model = model_file(tmp_path, MODEL.format(logits))
     data = blobs(tmp_path, test=200, classes=classes)
     learner = learner_for(model=model, dataset=data, init="independent", lr=0.002)
     assert learner.why_not_batched is None

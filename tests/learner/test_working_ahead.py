@@ -1,8 +1,11 @@
 """A round that is trained while the one before is scored changes nothing but the time."""
 
+import gc
+
 import pytest
 
 from bridge.errors import RunError
+from gl_agent.codecs import Fp16
 from gl_agent.trainer import Trainer
 from ns3_scenarios.launch import open_engine
 from ns3_scenarios.world import World
@@ -13,11 +16,21 @@ from skygossip.simulation import mission_of, play
 BASE = {"network.engine": "ideal", "gossip.rounds": 4, "train.device": "cpu", "train.threads": 2}
 
 
+class OwnCodec(Fp16):
+    pass
+
+
+@pytest.fixture(autouse=True)
+def however_slow_the_machine(monkeypatch):
+    monkeypatch.setattr("gl_agent.trainer._MOST_S_AHEAD", float("inf"))
+
+
 def trainer_and_rounds(changes):
     scenario, rounds = Scenario.load("quickstart", BASE | changes), []
     learner = open_learner(scenario)
     mission = mission_of(scenario, learner.workload)
     list(play(mission, open_engine(World(scenario.world_plan())), None, rounds.append))
+    gc.collect()  # The agents, which would else hold some versions for an arbitrary time.
     return Trainer(learner, mission), rounds
 
 
@@ -53,11 +66,11 @@ def test_scores_checkpoints_and_models_are_those_of_one_round_at_a_time(changes)
 def test_a_failure_in_the_next_round_waits_for_its_turn():
     trainer, rounds = trainer_and_rounds({})
     trainer.batches.extend(rounds)
-    train = trainer.learner.subject.train
+    train, factors = trainer.learner.subject.train, iter([float("nan")])  # A retry would pass.
 
     def diverging(tasks, lr):
         states, losses = train(tasks, lr)
-        return states, losses * (float("nan") if tasks[0].round == 2 else 1)
+        return states, losses * (next(factors, 1) if tasks[0].round == 2 else 1)
 
     trainer.learner.subject.train = diverging
     assert all(score.accuracy for score in trainer.learn()[0].scores)
@@ -65,9 +78,16 @@ def test_a_failure_in_the_next_round_waits_for_its_turn():
         trainer.learn()
 
 
-@pytest.mark.parametrize("changes", [{"train.batched": False}, {"uavs": 4000}])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"train.batched": False},
+        {"gossip.codec": f"{__file__}:OwnCodec"},
+        {"uavs": 2000, "network.graph": "ring"},
+    ],
+)
 def test_a_users_own_code_and_a_large_batch_are_never_run_ahead(changes):
-    trainer, rounds = trainer_and_rounds(changes | {"gossip.rounds": 2, "network.graph": "ring"})
+    trainer, rounds = trainer_and_rounds(changes | {"gossip.rounds": 2})
     trainer.batches.extend(rounds)
     trainer.learn()
-    assert not any(task.result.state for task in rounds[1].tasks)
+    assert {task.result.state for task in rounds[1].tasks} == {None}

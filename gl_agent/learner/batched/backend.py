@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gl_agent.learner.backend import Labelled, Lesson, Step
 from gl_agent.learner.batched import operations
-from gl_agent.learner.batched.guessing import first_largest, head_of, less_the_first
+from gl_agent.learner.batched.guessing import first_largest, less_the_first, lone_layer
 from gl_agent.learner.batched.program import Pass, Program
 from gl_agent.learner.batched.recording import Held, Recordings
 from gl_agent.learner.state import Draft, Layout, State
@@ -25,7 +25,7 @@ class Batched:
         self.layout = layout
         self._training, self._evaluating = training, evaluating
         self._tick = tick
-        self._head: list[int] | None = None
+        self._lone_layer = lone_layer(evaluating)
         self.calls = len(training.calls)
         used = [getattr(call.operation, "func", call.operation) for call in training.calls]
         self._draws = operations.dropout in used
@@ -112,14 +112,14 @@ class Batched:
 
     def count_correct(self, states: Sequence[State], test: Labelled, chunk: int) -> Tensor:
         tensors = self.layout.stack(states)
-        if self._head is None:
-            self._head = head_of(self._evaluating, tensors)
-        for slot in self._head:
-            tensors[slot] = less_the_first(tensors[slot])
+        layer = [tensors[slot] for slot in self._lone_layer]
+        fewer = less_the_first(*layer) if layer else None
+        for slot, rows in zip(self._lone_layer, fewer or (), strict=False):
+            tensors[slot] = rows
         correct = test.labels.new_zeros(len(states))
 
         def count(inputs: Tensor, labels: Tensor) -> None:
-            guesses = first_largest(self.logits(tensors, inputs), after_a_zero=bool(self._head))
+            guesses = first_largest(self.logits(tensors, inputs), after_a_zero=bool(fewer))
             correct.add_((guesses == labels).sum(dim=1))
 
         parts, weights = test.chunks(chunk), len(states) * sum(self.layout.sizes)

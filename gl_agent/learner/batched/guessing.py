@@ -1,36 +1,35 @@
 """Which class a model guesses, for the least work."""
 
-from collections import Counter
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
 from gl_agent.learner.batched.linear import evaluated_linear
-from gl_agent.learner.batched.program import Program, Slot, substitute
+from gl_agent.learner.batched.operations import reshape
+from gl_agent.learner.batched.program import Program, Slot
+
+_MOST_FIRST_OVER_OTHERS = 16
 
 
-def head_of(program: Program, tensors: Sequence[Tensor]) -> list[int]:
-    """The slots of a last linear layer, if each has a row per class and serves nothing else."""
-    *_, last = program.calls
-    if last.operation is not evaluated_linear or "then" in last.kwargs or not program.ends_last:
+def lone_layer(program: Program) -> list[int]:
+    """The slots of its weight and any bias, if the model is one linear layer."""
+    *before, last = program.calls
+    are_views = all(call.operation is reshape and call.inputs() for call in before)
+    if last.operation is not evaluated_linear or last.kwargs or not are_views:
         return []
-    slots = [_slots((call.args, tuple(call.kwargs.values()))) for call in program.calls]
-    uses, (weight, *bias) = Counter(slot for own in slots for slot in own), slots[-1]
-    shape = tensors[weight].shape[1:]
-    is_usual = len(shape) == 2 and all(tensors[slot].shape[1:] == shape[:1] for slot in bias)
-    return slots[-1] if is_usual and all(uses[slot] == 1 for slot in slots[-1]) else []
+    return [argument.number for argument in last.args if isinstance(argument, Slot)]
 
 
-def _slots(arguments: object) -> list[int]:
-    found: list[Slot] = []
-    substitute(arguments, Slot, found.append)
-    return [slot.number for slot in found]
+def less_the_first(weight: Tensor, bias: Tensor | None = None) -> list[Tensor] | None:
+    """Only differences between logits decide a guess, so the first class needs no row.
 
-
-def less_the_first(rows: Tensor) -> Tensor:
-    """Only differences between logits decide a guess, so the first class needs no row."""
-    return rows[:, 1:] - rows[:, :1]
+    None where that row is so large, as in a mask, that the differences would lose digits.
+    """
+    if weight.dim() != 3 or (bias is not None and bias.shape != weight.shape[:2]):
+        return None
+    sizes = torch.linalg.vector_norm(weight, dim=2) + (0 if bias is None else bias.abs())
+    if not (sizes[:, :1] <= _MOST_FIRST_OVER_OTHERS * sizes).all():
+        return None
+    return [rows[:, 1:] - rows[:, :1] for rows in (weight, bias) if rows is not None]
 
 
 def first_largest(logits: Tensor, *, after_a_zero: bool = False) -> Tensor:

@@ -141,7 +141,6 @@ class Program:
     def __init__(self, calls: Sequence[Call], output: int) -> None:
         self.calls = calls
         self._output = output
-        self.ends_last = output == len(calls)
         self._inputs = [call.inputs() for call in calls]
         self._learns = [False, *(call.learns for call in calls)]
         self._inputs_learn = [any(self._learns[n] for n in inputs) for inputs in self._inputs]
