@@ -1,6 +1,7 @@
 """Has the batches done on a thread behind the simulation, and keeps checkpoints of them."""
 
 import queue
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -17,6 +18,8 @@ MAX_ROUNDS_BEHIND = 4
 """Waiting tasks hold no tensors of their own, so this bounds memory whatever the model."""
 POLL_S = 0.1
 PATIENCE_S = 10
+_HURRIED_SWITCH_S = 1e-4
+"""A learner's thread asks for Python's lock after each kernel, and by default waits 5 ms for it."""
 
 _Cut = tuple[str, int | None]
 
@@ -45,6 +48,7 @@ class Backlog:
         self._journal = Journal(path.parent)
         self._saved_rounds = earlier.rounds if earlier else 0
         self._saved_at = self._finished_at = time.monotonic()
+        self._usual_switch_s = sys.getswitchinterval()
         self._take_off: Row
         self._optimum: Row | None = None
         self._thread = threading.Thread(
@@ -58,7 +62,9 @@ class Backlog:
         self._behind += 1
 
     def catch_up(self, rounds_behind: int = 0) -> None:
-        """Waits until the learners are no further behind."""
+        """Waits until the learners are no further behind. They get the lock sooner once they lag."""
+        lags = self._behind >= MAX_ROUNDS_BEHIND
+        sys.setswitchinterval(_HURRIED_SWITCH_S if lags else self._usual_switch_s)
         steps, idle_s = self._steps, 0.0
         while self._behind > rounds_behind or not self._done.empty():
             try:
@@ -98,6 +104,7 @@ class Backlog:
 
     def close(self) -> None:
         """After `stop` and any last checkpoint."""
+        sys.setswitchinterval(self._usual_switch_s)
         self._journal.file.close()
 
     @property

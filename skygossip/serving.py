@@ -19,12 +19,11 @@ from gl_agent.split.roster import Roster
 from ns3_scenarios.launch import launch
 from ns3_scenarios.world import World
 from skygossip import inputs
-from skygossip.interpreter import tuned_for_a_run
 from skygossip.result import Result
 from skygossip.resuming import Earlier
 from skygossip.runner import open_learner
 from skygossip.scenario import Scenario
-from skygossip.session import Session, Watcher
+from skygossip.session import Session, Watcher, older_objects_frozen
 from skygossip.simulation import kit_of, mission_of, world_of
 from skygossip.sources import Sources
 
@@ -100,5 +99,5 @@ def serve_agents(
         learner = open_learner(scenario, hosted=len(own))
         host = FarHost(line, mission_of(scenario, learner.workload, kit), learner, own)
         log.info("Ready, and training on %s", learner.device)
-        with tuned_for_a_run():
+        with older_objects_frozen():
             host.serve()

@@ -1,10 +1,11 @@
 """One run, from the claim of its folder to its summary, however it ends."""
 
 import contextlib
+import gc
 import importlib.metadata
 import platform
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,6 @@ from ns3_scenarios.recorded import RecordedEngine
 from ns3_scenarios.world import World
 from skygossip import folder as layout
 from skygossip import inputs
-from skygossip.interpreter import tuned_for_a_run
 from skygossip.recorder import Recorder
 from skygossip.report import write_run_report
 from skygossip.result import Result
@@ -41,6 +41,26 @@ class Progress(NamedTuple):
 
 
 Watcher = Callable[[Progress], None] | None
+
+
+@contextlib.contextmanager
+def older_objects_frozen() -> Iterator[None]:
+    """Each full garbage collection would walk all of PyTorch's objects, with every thread held.
+
+    It is also the cheap moment to free the agents, which refer to each other and hold the models.
+    """
+    if gc.get_freeze_count():  # A sweep's worker has seen to it.
+        yield
+        return
+    thresholds = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(100_000)  # A large swarm makes many objects, and few cycles.
+    try:
+        yield
+    finally:
+        gc.collect()
+        gc.unfreeze()
+        gc.set_threshold(*thresholds)
 
 
 class Session:
@@ -89,7 +109,7 @@ class Session:
         self._replayed = isinstance(network, RecordedEngine)
         self._startup_s = time.perf_counter() - self._started
         try:
-            with tuned_for_a_run(), layout.draft_in(self._folder) as draft:
+            with older_objects_frozen(), layout.draft_in(self._folder) as draft:
                 self._record(network, draft, progress or (lambda _: None))
         except OSError as error:
             raise RunError(f"{self._folder}: could not write the results: {error}") from error

@@ -269,10 +269,11 @@ def test_a_finished_run_holds_no_models_and_no_threads(run):
         return states, threading.active_count()
 
     gc.collect()
-    before = alive()
+    before, switch_s = alive(), sys.getswitchinterval()
     gc.disable()
     try:
-        run({"network.engine": "ideal", "gossip.rounds": 2})
+        run({"network.engine": "ideal", "gossip.rounds": 8})
         assert alive() <= before
+        assert sys.getswitchinterval() == switch_s
     finally:
         gc.enable()

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gl_agent.learner.batched.guessing import first_largest
+from gl_agent.learner.batched.guessing import first_largest, less_the_first
 from tests.learner.support import blobs, gossip, initial, learner_for, model_file
 
 ROWS = st.lists(
@@ -67,3 +67,11 @@ def test_a_model_of_zeros_guesses_the_first_class():
     model.state.weights.zero_()
     learner.measure([model], [])
     assert model.accuracy == np.mean(learner.subject.dataset.test.labels == 0)
+
+
+def test_ordinary_rows_are_taken_relative_to_the_first():
+    weight, bias = torch.tensor([[[1.0, 2], [3, 5], [0, -1]]]), torch.tensor([[1.0, 0, 4]])
+    assert [rows.tolist() for rows in less_the_first(weight, bias)] == [
+        [[[2, 3], [-1, -3]]],
+        [[-1, 3]],
+    ]
