@@ -62,7 +62,7 @@ class Backlog:
         self._behind += 1
 
     def catch_up(self, rounds_behind: int = 0) -> None:
-        """Waits until the learners are no further behind. They get the lock sooner once they lag."""
+        """Waits until the learners are no further behind. If they lag, they get the lock sooner."""
         lags = self._behind >= MAX_ROUNDS_BEHIND
         sys.setswitchinterval(_HURRIED_SWITCH_S if lags else self._usual_switch_s)
         steps, idle_s = self._steps, 0.0
