@@ -1,6 +1,6 @@
 """What is measured of each UAV, and of the swarm, at the end of a round."""
 
-import math
+import statistics
 from typing import NamedTuple
 
 from gl_agent.host import Round
@@ -35,7 +35,7 @@ def score(closed: Round, *, evaluated: bool) -> list[Score]:
     scores = []
     for uav, model in closed.models.items():
         losses = [one.loss for one in closed.trained.get(uav, ()) if one.loss is not None]
-        loss = math.fsum(losses) / len(losses) if losses else None
+        loss = statistics.fmean(losses) if losses else None
         accuracy = model.accuracy if evaluated else None
         present, ready_ns = uav not in closed.missing, closed.ready_ns.get(uav)
         scores.append(Score(uav, closed.end_ns, uav in merged, loss, accuracy, present, ready_ns))

@@ -235,7 +235,7 @@ class Uav:
         return model
 
     def _compute(self, duration_ns: float, owner: int | None) -> Version:
-        ready_ns = self._board.work(int(self._env.now), duration_ns * self.is_present)
+        ready_ns = self._board.work(self.now_ns, duration_ns * self.is_present)
         return Version(ready_ns, owner, key=next(self._keys))
 
     def _listen(self, to: Literal["nothing", "messages", "everything"]) -> None:
