@@ -16,7 +16,7 @@ from gl_agent.learner.batched.program import (
     unchanged,
 )
 
-_ONEDNN = torch._C._has_mkldnn and torch.backends.cpu.get_cpu_capability() == "AVX512"
+HAS_WIDE_ONEDNN = torch._C._has_mkldnn and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _WORTH_A_CALL = 1_000_000  # multiply-adds
 _WIDE = 64  # outputs
 _LOOPS = """
@@ -111,14 +111,14 @@ def _by_onednn(left: Tensor, right: Tensor) -> bool:
     """MKL, behind `bmm`, leaves AVX-512 unused on AMD. oneDNN uses it but has no batched form."""
     _, rows, inner = left.shape
     large = rows * inner * right.shape[2] >= _WORTH_A_CALL
-    return large and _ONEDNN and left.is_cpu and left.dtype == torch.float32
+    return large and HAS_WIDE_ONEDNN and left.is_cpu and left.dtype == torch.float32
 
 
 @functools.cache
 def onednn_loops() -> Any:
     """In TorchScript: as Python, each short product would queue for the interpreter's lock."""
     unit: Any = torch.jit.CompilationUnit()
-    if _ONEDNN:
+    if HAS_WIDE_ONEDNN:
         unit.define(_LOOPS, {"torch": torch, "linear": torch.ops.mkldnn._linear_pointwise}.get)
     return unit
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gl_agent.learner.batched import channels
-from gl_agent.learner.batched.linear import linear
+from gl_agent.learner.batched.linear import HAS_WIDE_ONEDNN, linear
 from gl_agent.learner.batched.program import Operation, Pass, Result, Slot, Unbatchable, unchanged
 
 Function = Callable[..., Tensor]
@@ -88,8 +88,8 @@ def relu(now: Pass, input: Tensor, overwrite: bool = False) -> Result:
 
 
 def tanh(now: Pass, input: Tensor) -> Result:
-    # On AMD, the MKL routine behind `torch.tanh` takes as long as the layer before it.
-    if torch._C._has_mkldnn and input.is_cpu and input.dtype == torch.float32:
+    # MKL, behind `torch.tanh`, leaves AVX-512 unused on AMD. Without it, oneDNN is the slower.
+    if HAS_WIDE_ONEDNN and input.is_cpu and input.dtype == torch.float32:
         y = _as_vector(lambda x: x.to_mkldnn().tanh_().to_dense(), input)
     else:
         y = input.tanh()
