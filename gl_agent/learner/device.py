@@ -1,4 +1,4 @@
-"""All that differs between the CPU and CUDA."""
+"""All that differs between processors, and between them and CUDA."""
 
 import contextlib
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ from bridge.errors import InputError
 from gl_agent.learner import memory
 from gl_agent.learner.backend import Step
 from gl_agent.learner.settings import TrainSettings
+
+HAS_WIDE_ONEDNN = torch._C._has_mkldnn and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def choose_device(settings: TrainSettings) -> torch.device:

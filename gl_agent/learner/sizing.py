@@ -12,7 +12,7 @@ from typing import TypeVar
 import torch
 
 from gl_agent.learner.data.dataset import Dataset
-from gl_agent.learner.device import capacity_bytes
+from gl_agent.learner.device import HAS_WIDE_ONEDNN, capacity_bytes
 from gl_agent.learner.survey import Survey
 
 T = TypeVar("T")
@@ -27,6 +27,8 @@ _CPU_ACTIVATION_BYTES = 20 << 20
 _CPU_CHUNK_BYTES = 8 << 20
 _CPU_ALONE_BYTES, _CPU_ALONE_SAMPLES = 512 << 10, 1024
 """Such a model, on such a test set, makes large products alone, and its weights stay cached."""
+_DENSE_FLOPS = 6
+"""For each weight of linear layers. MKL multiplies those faster where several UAVs share a call."""
 _SHARE_OF_MEMORY = 16
 _FEWEST_IN_CHUNK = 32
 _PLAIN_CHUNK = 256
@@ -65,12 +67,15 @@ def size_groups(
         return max(1, min(uavs, *limits))
 
     trained, evaluated = together(batch), together(_FEWEST_IN_CHUNK)
-    if not on_gpu and weights >= _CPU_ALONE_BYTES and len(dataset.test) >= _CPU_ALONE_SAMPLES:
+    is_large = weights >= _CPU_ALONE_BYTES and len(dataset.test) >= _CPU_ALONE_SAMPLES
+    is_dense = model.cost.train_flops_per_sample <= _DENSE_FLOPS * model.cost.parameters
+    if is_large and not on_gpu and (HAS_WIDE_ONEDNN or not is_dense):
         evaluated = 1
     chunk = _PLAIN_CHUNK
     if calls:
         # A pass reads all the weights, so a large model needs many samples to be worth one.
-        chunk = max((room if on_gpu else _CPU_CHUNK_BYTES) // evaluated, 2 * weights)
+        on_cpu = _CPU_CHUNK_BYTES if is_large else _CPU_CHUNK_BYTES // evaluated
+        chunk = max(room // evaluated if on_gpu else on_cpu, 2 * weights)
         chunk //= activations + 4 * dataset.classes  # Finding the largest logit takes a copy.
         chunk = 1 << max(chunk, _FEWEST_IN_CHUNK).bit_length() - 1
     chunk = max(2, min(chunk, room // (evaluated * activations), len(dataset.test)))

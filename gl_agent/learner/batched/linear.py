@@ -15,8 +15,8 @@ from gl_agent.learner.batched.program import (
     passed_on,
     unchanged,
 )
+from gl_agent.learner.device import HAS_WIDE_ONEDNN
 
-HAS_WIDE_ONEDNN = torch._C._has_mkldnn and torch.backends.cpu.get_cpu_capability() == "AVX512"
 _WORTH_A_CALL = 1_000_000  # multiply-adds
 _WIDE = 64  # outputs
 _LOOPS = """

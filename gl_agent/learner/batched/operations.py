@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from gl_agent.learner.batched import channels
-from gl_agent.learner.batched.linear import HAS_WIDE_ONEDNN, linear
+from gl_agent.learner.batched.linear import linear
 from gl_agent.learner.batched.program import Operation, Pass, Result, Slot, Unbatchable, unchanged
+from gl_agent.learner.device import HAS_WIDE_ONEDNN
 
 Function = Callable[..., Tensor]
 
@@ -87,12 +88,12 @@ def relu(now: Pass, input: Tensor, overwrite: bool = False) -> Result:
     return y, backward
 
 
-def tanh(now: Pass, input: Tensor) -> Result:
+def tanh(now: Pass, input: Tensor, overwrite: bool = False) -> Result:
     # MKL, behind `torch.tanh`, leaves AVX-512 unused on AMD. Without it, oneDNN is the slower.
     if HAS_WIDE_ONEDNN and input.is_cpu and input.dtype == torch.float32:
         y = _as_vector(lambda x: x.to_mkldnn().tanh_().to_dense(), input)
     else:
-        y = input.tanh()
+        y = input.tanh_() if overwrite else input.tanh()
     return y, lambda dy: (torch.ops.aten.tanh_backward.default(dy, y),)
 
 

@@ -13,7 +13,7 @@ _FRESH = (*_LAYERS, evaluated_linear, operations.add)
 """Operations whose result is neither a view of their input nor needed by their backward."""
 _JOIN_A_LINEAR: dict[Operation, tuple[str, Operation]] = {
     operations.relu: ("relu", partial(operations.relu, overwrite=True)),
-    operations.tanh: ("tanh", operations.tanh),
+    operations.tanh: ("tanh", partial(operations.tanh, overwrite=True)),
 }
 
 
