@@ -152,7 +152,8 @@ def test_any_stack_of_layers_is_batched_and_matches_torch_optim(
     assert_as_textbook(learner, body.append(nn.Linear(width, 3)), [0.01], batch=8)
 
 
-def test_a_wide_model_is_scored_alone_and_as_its_module_is(tmp_path):
+@pytest.mark.parametrize("uavs", [1, 3])
+def test_a_wide_model_is_scored_as_its_module_is(tmp_path, uavs):
     layers = (
         "nn.Sequential(nn.Flatten(2), nn.Linear(64, 128), nn.Tanh(), nn.Flatten(),"
         " nn.Linear(384, 320, bias=False), nn.ReLU(), nn.Linear(320, 64), nn.LayerNorm(64),"
@@ -162,8 +163,8 @@ def test_a_wide_model_is_scored_alone_and_as_its_module_is(tmp_path):
         model_file(tmp_path, f"factory = lambda s, c: {layers}"),
         blobs(tmp_path, test=1100),
     )
-    learner = learner_for(model=model, dataset=data, uavs=3, lr=0.001, init="independent")
-    assert (learner.why_not_batched, learner.subject.evaluated_together) == (None, 1)
+    learner = learner_for(model=model, dataset=data, uavs=uavs, lr=0.001, init="independent")
+    assert learner.why_not_batched is None
     assert_as_textbook(learner, eval(layers), [0.001])
     assert all(0.1 < model.accuracy < 0.9 for model in gossip(learner, 1))  # So errors would show.
 
@@ -182,7 +183,7 @@ def test_a_wide_layer_may_have_one_bias_for_all_outputs(tmp_path):
     train = {
         "model": model_file(tmp_path, source),
         "dataset": blobs(tmp_path, test=1100),
-        "uavs": 2,
+        "uavs": 1,
     }
     batched, plain = learner_for(**train), learner_for(**train, batched=False)
     assert (batched.why_not_batched, batched.subject.evaluated_together) == (None, 1)

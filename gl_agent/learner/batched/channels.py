@@ -18,6 +18,7 @@ from gl_agent.learner.batched.program import (
     Unbatchable,
     unchanged,
 )
+from gl_agent.learner.batched.ragged import RaggedBatch
 from gl_agent.learner.sgd import known
 
 _CONVOLUTIONS = (functional.conv1d, functional.conv2d, functional.conv3d)
@@ -88,7 +89,7 @@ def convolution(
         if touching and math.prod(map(len, spans)) <= _FEW_OUTPUTS:
             return _as_products(now, input, weight, bias, spans)
     x = input if groups == 1 else for_each(now, input)
-    if not isinstance(padding, str) and now.product_dtype is None:
+    if not isinstance(padding, str):
         steps = [_each(setting, axes) for setting in (stride, padding, dilation)]
         return _convolved(now, x, weight, bias, (*steps, False, (0,) * axes, groups * x.shape[0]))
     settings = (stride, padding, dilation, groups * x.shape[0])
@@ -105,12 +106,13 @@ def _convolved(
     now: Pass, input: Tensor, weight: Slot, bias: Slot | None, settings: tuple[Any, ...]
 ) -> Result:
     """The usual case, without autograd, whose cost per call is that of a small layer."""
-    x, kernel = _beside(input), now.tensors[weight.number].flatten(0, 1)
+    x, kernel = _beside(now.lowered(input)), now.lowered(now.tensors[weight.number].flatten(0, 1))
+    offset = None if bias is None else now.lowered(_joined(now, bias))
     wanted = [now.inputs_learn, now.trains(weight), bias is not None and now.trains(bias)]
-    y = torch.convolution(x, kernel, _joined(now, bias), *settings)
+    y = torch.convolution(x, kernel, offset, *settings)
 
     def backward(gradient: Tensor) -> tuple[Tensor | None]:
-        dy, outputs = _beside(gradient), [len(kernel)]
+        dy, outputs = _beside(now.lowered(gradient)), [len(kernel)]
         found = _ATEN.convolution_backward.default(dy, x, kernel, outputs, *settings, wanted)
         return _passed_back(now, input.shape[0], wanted, found, weight, bias)
 
@@ -182,60 +184,34 @@ def batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Result:
+    """Likewise without autograd."""
     if training and now.trainable is None:
         raise Unbatchable("normalises by the batch while it is evaluated")
-
-    real, x = now.real, for_each(now, input)
     slots = running_mean, running_var, weight, bias
-    if real is None and now.product_dtype is None and not any(map(torch.is_tensor, slots)):
-        return _normalised(now, x, slots, training, momentum, eps)
-
-    def normalise(x: Tensor, *stacks: Tensor | None) -> Tensor:
-        mean, variance, scale, offset = map(_flat, stacks)
-        if real is None or not training:
-            return functional.batch_norm(x, mean, variance, scale, offset, training, momentum, eps)
-        y, statistics = _standardised(x.movedim(1, -1), real, eps)
-        if mean is not None:
-            mean.lerp_(statistics[0], momentum)
-            variance.lerp_(statistics[1], momentum)
-        y = y if scale is None else y * scale
-        return (y if offset is None else y + offset).movedim(-1, 1)
-
-    return _side_by_side(now, now.uavs, normalise, x, *slots)
-
-
-def _normalised(
-    now: Pass,
-    input: Tensor,
-    slots: tuple[Slot | None, ...],
-    training: bool,
-    momentum: float,
-    eps: float,
-) -> Result:
-    """BatchNorm's usual case, likewise without autograd."""
-    x, (mean, variance, scale, offset) = _beside(input), [_joined(now, slot) for slot in slots]
+    if any(map(torch.is_tensor, slots)):
+        raise Unbatchable("computes a layer's weights")
+    x = _beside(for_each(now, input))
+    mean, variance, scale, offset = (_joined(now, slot) for slot in slots)
     wanted = [now.inputs_learn, *[slot is not None and now.trains(slot) for slot in slots[2:]]]
+    ragged = None
+    if training and now.real is not None:
+        ragged = RaggedBatch(_apart(x, now.uavs), now.real)
+        if mean is not None:
+            ragged.update(mean, variance, momentum)
+        mean, variance, training = ragged.mean, ragged.variance, False
+        scale = torch.ones_like(mean) if scale is None else scale
     y, *saved = torch.native_batch_norm(x, scale, offset, mean, variance, training, momentum, eps)
 
     def backward(gradient: Tensor) -> tuple[Tensor | None]:
-        state = scale, mean, variance, *saved, training, eps
-        found = _ATEN.native_batch_norm_backward.default(_beside(gradient), x, *state, wanted)
-        return _passed_back(now, now.uavs, wanted, found, *slots[2:])
+        dy, state = _beside(gradient.to(x.dtype)), (scale, mean, variance, *saved, training, eps)
+        asked = [True] * 3 if ragged and wanted[0] else wanted
+        found = _ATEN.native_batch_norm_backward.default(dy, x, *state, asked)
+        if ragged and wanted[0]:
+            dx, d_scale, d_offset = found
+            ragged.add_its_own_part(_apart(dx, now.uavs), d_scale, d_offset, scale, eps)
+        return _passed_back(now, now.uavs, wanted, found, weight, bias)
 
     return _apart(y, now.uavs), backward
-
-
-def _standardised(x: Tensor, real: Tensor, eps: float) -> tuple[Tensor, tuple[Tensor, Tensor]]:
-    """[sample, ..., UAV × channel] by its real samples alone; their mean and unbiased variance."""
-    uavs, _, samples = real.shape
-    rows = x.reshape(samples, -1, uavs, x.shape[-1] // uavs)
-    mask = real.view(uavs, samples).T[:, None, :, None]
-    count = mask.sum((0, 1)) * rows.shape[1]
-    mean = (rows * mask).sum((0, 1)) / count
-    centred = rows - mean
-    squares = (centred.square() * mask).sum((0, 1))
-    y = centred * (squares / count + eps).rsqrt()
-    return y.reshape(x.shape), (mean.detach().flatten(), (squares.detach() / (count - 1)).flatten())
 
 
 def group_norm(
