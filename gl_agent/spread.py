@@ -1,5 +1,6 @@
 """How far apart the swarm's models are, from moments that each host can take on its own."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -31,17 +32,20 @@ class Spread(NamedTuple):
 
 
 def pooled(parts: Sequence[Moments]) -> Moments:
-    """Measured from the first mean, so that equal models give exactly zero."""
-    first, *others = parts
-    if not others:
-        return first
-    models = sum(part.models for part in parts)
-    mean = np.empty_like(first.mean)
+    return functools.reduce(lambda one, other: _joined(one, other)[0], parts)
+
+
+def _joined(one: Moments, other: Moments) -> tuple[Moments, float]:
+    """With the distance between their means. Equal models give exactly zero."""
+    models = one.models + other.models
+    share, mean, squares = other.models / models, np.empty_like(one.mean), 0.0
     for span in spans(len(mean)):
-        shift = sum(_apart(one.mean, first.mean, span) * (one.models / models) for one in others)
-        mean[span] = first.mean[span] + shift
-    squares = sum(part.models * (part.variance + _distance(part.mean, mean) ** 2) for part in parts)
-    return Moments(models, mean, squares / models)
+        apart = _apart(other.mean, one.mean, span)
+        squares += np.square(apart).sum()
+        apart *= share
+        mean[span] = np.add(apart, one.mean[span], out=apart)
+    variance = (1 - share) * (one.variance + share * squares) + share * other.variance
+    return Moments(models, mean, float(variance)), math.sqrt(squares)
 
 
 def spread_of(
@@ -51,10 +55,12 @@ def spread_of(
     optimum: Row | None,
 ) -> Spread:
     groups = [pooled(parts) if parts else None for parts in (accessible, inaccessible)]
-    swarm = pooled([group for group in groups if group])
-    landmarks = take_off, *(group.mean if group else None for group in groups), optimum
-    distances = [None if row is None else _distance(row, swarm.mean) for row in landmarks]
-    return Spread(math.sqrt(swarm.variance), *distances)
+    first, *other = filter(None, groups)
+    swarm, gap = _joined(first, *other) if other else (first, 0.0)
+    # The swarm's mean lies between the two groups', nearer that of the larger.
+    own = [group and gap * (1 - group.models / swarm.models) for group in groups]
+    drift, error = (None if x is None else _distance(x, swarm.mean) for x in (take_off, optimum))
+    return Spread(math.sqrt(swarm.variance), drift, own[0], own[1], error)
 
 
 def spans(values: int) -> list[slice]:
@@ -63,8 +69,6 @@ def spans(values: int) -> list[slice]:
 
 
 def _distance(row: Row, other: Row) -> float:
-    if row is other:
-        return 0.0
     return math.sqrt(sum(np.square(_apart(row, other, span)).sum() for span in spans(len(row))))
 
 
