@@ -190,6 +190,29 @@ def test_a_wide_layer_may_have_one_bias_for_all_outputs(tmp_path):
     assert gossip(batched, 1)[0].accuracy == gossip(plain, 1)[0].accuracy
 
 
+@pytest.mark.parametrize("samples", [2, 40], ids=["too few to fold", "folded"])
+@pytest.mark.parametrize(
+    "layers",
+    [
+        "nn.Conv2d(3, 24, 3, bias=False), nn.BatchNorm2d(24), nn.ReLU()",
+        "nn.Conv2d(3, 48, 3, 2, groups=3), nn.BatchNorm2d(48, eps=0.3, affine=False)",
+        "nn.Conv2d(3, 9, 7), nn.BatchNorm2d(9), nn.BatchNorm2d(9)",
+        "nn.Flatten(2), nn.Conv1d(3, 24, 5, padding='same'), nn.BatchNorm1d(24)",
+    ],
+)
+def test_an_evaluated_batchnorm_gives_its_modules_logits(tmp_path, data, layers, samples):
+    net = f"nn.Sequential({layers}, nn.Flatten(), nn.LazyLinear(3))"
+    model = model_file(tmp_path, f"factory = lambda s, c: {net}")
+    learner = learner_for(model=model, dataset=data, uavs=2, lr=0.01, init="independent")
+    assert learner.why_not_batched is None
+    models, backend, module = gossip(learner, 1), learner.subject._backend, eval(net).eval()
+    inputs = torch.randn(samples, 3, 8, 8, generator=torch.Generator().manual_seed(0))
+    logits = backend.logits(backend.layout.stack([one.state for one in models]), inputs)
+    for one, own in zip(models, logits, strict=True):
+        module.load_state_dict(saved(learner, one))
+        torch.testing.assert_close(own, module(inputs))
+
+
 def test_resnet18_matches_torchvisions_under_torch_optim(tmp_path):
     import torchvision
 

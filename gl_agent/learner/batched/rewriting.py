@@ -5,11 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from gl_agent.learner.batched import channels, operations
+from gl_agent.learner.batched.folding import can_fold, normalised_convolution
 from gl_agent.learner.batched.linear import evaluated_linear, linear
 from gl_agent.learner.batched.program import Call, Operation, Value, passed_on
 
 _LAYERS = (linear, channels.convolution, channels.batch_norm, channels.max_pool2d)
-_FRESH = (*_LAYERS, evaluated_linear, operations.add)
+_FRESH = (*_LAYERS, evaluated_linear, normalised_convolution, operations.add)
 """Operations whose result is neither a view of their input nor needed by their backward."""
 _JOIN_A_LINEAR: dict[Operation, tuple[str, Operation]] = {
     operations.relu: ("relu", partial(operations.relu, overwrite=True)),
@@ -24,7 +25,7 @@ def rewritten(calls: list[Call], output: int, *, training: bool) -> list[Call]:
             call.operation = evaluated_linear
     for at in range(1, len(calls)):
         if calls[at].args[:1] == (Value(at),) and uses[at] == 1:
-            calls[at - 1 : at + 1] = _cheaper_pair(calls[at - 1], calls[at])
+            calls[at - 1 : at + 1] = _cheaper_pair(calls[at - 1], calls[at], training)
     spent = [
         Value(number)
         for number, call in enumerate(calls, 1)
@@ -40,7 +41,7 @@ def rewritten(calls: list[Call], output: int, *, training: bool) -> list[Call]:
     return calls
 
 
-def _cheaper_pair(first: Call, second: Call) -> tuple[Call, Call]:
+def _cheaper_pair(first: Call, second: Call, training: bool) -> tuple[Call, Call]:
     """The second alone reads the first."""
     if first.operation is operations.relu and second.operation is channels.max_pool2d:
         # They commute, and pooling leaves less to do.
@@ -49,4 +50,9 @@ def _cheaper_pair(first: Call, second: Call) -> tuple[Call, Call]:
     if first.operation is evaluated_linear and second.operation in _JOIN_A_LINEAR:
         both = replace(first, kwargs=first.kwargs | {"then": _JOIN_A_LINEAR[second.operation]})
         return both, Call(passed_on, second.args[:1], {})
+    if not training and can_fold(first, second):
+        # The result stays the second's, so that an activation may still write over it.
+        args = (second.args[0], *first.args[1:])
+        both = Call(normalised_convolution, args, first.kwargs | {"norm": second})
+        return Call(passed_on, first.args[:1], {}), both
     return first, second
