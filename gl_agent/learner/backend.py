@@ -41,8 +41,7 @@ class Lesson:
     seed: Callable[[int], int]
     """For dropout, by a UAV's place in the group."""
     mixed_precision: bool = False
-    accelerate: Callable[[Step], Step] | None = None
-    """Wraps a batched step that recurs with other samples."""
+    cuda_graphs: bool = False
     corrections: Tensor | None = None
     """A row for each UAV, which is added to its gradient at every step."""
 

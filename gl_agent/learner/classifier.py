@@ -16,7 +16,7 @@ from gl_agent.learner.backend import Labelled, Lesson
 from gl_agent.learner.choice import choose_backend
 from gl_agent.learner.data.dataset import open_dataset
 from gl_agent.learner.data.shards import Shards
-from gl_agent.learner.device import Graphed, capacity_bytes, choose_device
+from gl_agent.learner.device import capacity_bytes, choose_device
 from gl_agent.learner.randomness import seed_for
 from gl_agent.learner.settings import TrainSettings
 from gl_agent.learner.sgd import Sgd
@@ -196,7 +196,7 @@ class Classifier:
             sgd=Sgd(lr, settings.momentum, settings.weight_decay),
             seed=seed,
             mixed_precision=settings.mixed_precision,
-            accelerate=Graphed if settings.cuda_graphs and self.device.type == "cuda" else None,
+            cuda_graphs=settings.cuda_graphs,
             corrections=corrections_of(tasks),
         )
 

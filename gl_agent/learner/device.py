@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import torch
 
 from bridge.errors import InputError
 from gl_agent.learner import memory
-from gl_agent.learner.backend import Step
 from gl_agent.learner.settings import TrainSettings
 
 HAS_WIDE_ONEDNN = torch._C._has_mkldnn and torch.backends.cpu.get_cpu_capability() == "AVX512"
@@ -38,33 +38,15 @@ def capacity_bytes(device: torch.device) -> int:
 @contextlib.contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
     """cuDNN by default picks kernels that differ from run to run, and rounds to TF32."""
-    if device.type != "cuda":
+    cudnn: Any = torch.backends.cudnn
+    # Not by `cudnn.flags`, which fails once a user's code has set a precision in this way.
+    held: list[tuple[Any, str, object]] = [
+        (cudnn, "benchmark", False),
+        (cudnn, "deterministic", True),
+    ]
+    held += [(layers, "fp32_precision", "ieee") for layers in (cudnn.conv, cudnn.rnn)]
+    with contextlib.ExitStack() as stack:
+        for owner, name, value in held if device.type == "cuda" else ():
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
         yield
-        return
-    flags = {"enabled": True, "benchmark": False, "deterministic": True, "allow_tf32": False}
-    with torch.cuda.device(device), torch.backends.cudnn.flags(**flags):
-        yield
-
-
-class Graphed:
-    """Once a step has recurred, replays it as a CUDA graph: one launch for all its kernels."""
-
-    _EAGER_CALLS = 3  # they prepare the kernels, and a rare step is not worth recording
-
-    def __init__(self, step: Step) -> None:
-        self._step = step
-        self._calls = 0
-
-    def __call__(self, positions: torch.Tensor) -> None:
-        self._calls += 1
-        if self._calls <= self._EAGER_CALLS:
-            self._step(positions)
-            return
-        if self._calls == self._EAGER_CALLS + 1:
-            self._graph, self._positions = torch.cuda.CUDAGraph(), positions.clone()
-            with torch.cuda.device(positions.device):
-                stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
-                with torch.cuda.graph(self._graph, stream=stream):
-                    self._step(self._positions)
-        self._positions.copy_(positions)
-        self._graph.replay()

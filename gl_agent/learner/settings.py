@@ -102,7 +102,7 @@ class TrainSettings(Settings):
         False, description="Multiply in bfloat16 while training; weights stay float32"
     )
     cuda_graphs: bool = Field(
-        False, description="On CUDA, replay recurring steps as graphs, which suits small models"
+        False, description="On CUDA, record steps that recur, and repeat them as graphs"
     )
     batched: bool = Field(
         True, description="Train many UAVs as one batch; false runs the module once per UAV"

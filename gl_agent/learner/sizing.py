@@ -55,7 +55,7 @@ def size_groups(
 
     def together(samples: int) -> int:
         if on_gpu:
-            limits = [room // (weights + samples * sample) if calls else 1]
+            limits = [room // (3 * weights + samples * sample) if calls else 1]
         else:
             flops = max(1, samples * model.cost.train_flops_per_sample)
             limits = [

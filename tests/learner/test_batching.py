@@ -59,6 +59,22 @@ def test_a_users_model_matches_torch_optim(data, name, why_not):
     assert_as_textbook(learner, module, [0.05, 0.05], batch=7, pairs=pairs, **sgd)
 
 
+def test_padding_does_not_overflow_where_two_samples_give_a_tiny_variance(tmp_path):
+    source = """
+    class factory(nn.Sequential):
+        def __init__(self, shape, classes):
+            super().__init__(nn.Linear(192, 999), nn.BatchNorm1d(999), nn.Linear(999, classes))
+
+        def forward(self, x):
+            return self[2](self[1](self[0](x.flatten(1))).exp())
+    """
+    model, data = model_file(tmp_path, source), blobs(tmp_path, train=11)
+    train = {"uavs": 2, "partition": "iid", "batch_size": 3, "local_epochs": 1, "lr": 0}
+    learner = learner_for(model=model, dataset=data, **train)
+    assert (learner.why_not_batched, sorted(learner.subject.sizes)) == (None, [5, 6])
+    assert all(0 < one.loss < 10 for one in gossip(learner, 6))
+
+
 def test_a_mask_of_infinities_survives_merging(data):
     learner = learner_of("Masked", data)
     assert saved(learner, gossip(learner, 2)[0])["mask"].tolist() == [0] * 11 + [-torch.inf]

@@ -3,8 +3,17 @@
 import pytest
 import torch
 
+import skygossip
+from tests.deployment.support import (
+    CASES,
+    assert_equal_but_for_rounding,
+    assert_identical,
+    scenario_of,
+)
+from tests.deployment.test_resume import interrupted
 from tests.learner import shapes
 from tests.learner.support import blobs, flat, gossip, initial, learner_for
+from tests.learner.test_recording import assert_recorded_alike
 
 pytestmark = [
     pytest.mark.gpu,
@@ -39,13 +48,43 @@ def test_cuda_agrees_with_the_cpu_and_with_itself(tmp_path, model, batched):
 
 
 @pytest.mark.parametrize("model", ["mlp", f"{shapes.__file__}:Residual"])
-@pytest.mark.parametrize(("option", "tolerance"), [("cuda_graphs", 1e-4), ("mixed_precision", 0.2)])
-def test_faster_options_agree_with_the_default(tmp_path, model, option, tolerance):
+def test_mixed_precision_stays_near_float32(tmp_path, model):
     data, train = blobs(tmp_path, train=250), {"model": model, "batch_size": 8}
     default, _ = movement("cuda", data, **train)
-    assert distance(movement("cuda", data, **train, **{option: True})[0], default) < tolerance
+    assert 0 < distance(movement("cuda", data, **train, mixed_precision=True)[0], default) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("model", "train", "repeated_by"),
+    [
+        ("Base", {"momentum": 0.5, "weight_decay": 0.01}, "replay"),
+        ("Base", {"uavs": 1, "lr_schedule": "cosine"}, "replay"),
+        ("Residual", {}, "replay"),
+        ("Residual", {"mixed_precision": True}, "replay"),
+        ("Drops", {}, "repeat"),
+    ],
+)
+def test_recordings_and_graphs_change_no_bit(tmp_path, model, train, repeated_by):
+    """A capture fails if a step waits for the GPU, so this also shows that none does."""
+    data, model = blobs(tmp_path, train=150), f"{shapes.__file__}:{model}"
+    repeats = assert_recorded_alike(
+        device="cuda", cuda_graphs=True, model=model, dataset=data, **train
+    )
+    assert repeated_by in {repeat.__name__ for repeat in repeats}
 
 
 def test_dropout_repeats(tmp_path):
     data, model = blobs(tmp_path), f"{shapes.__file__}:Drops"
     assert torch.equal(*(movement("cuda", data, model=model)[0] for _ in range(2)))
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_whole_run_agrees_with_the_cpu_and_resumes_to_the_bit(tmp_path, case):
+    on_cpu, on_gpu = (
+        scenario_of(case, tmp_path, **{"train.device": device, "gossip.rounds": 8})
+        for device in ("cpu", "cuda")
+    )
+    whole = skygossip.run(on_gpu, tmp_path / "whole")
+    assert whole.summary["device"] == "cuda:0"
+    assert_identical(skygossip.resume(interrupted(on_gpu, tmp_path / "cut")), whole)
+    assert_equal_but_for_rounding(whole, skygossip.run(on_cpu, tmp_path / "cpu"))

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from gl_agent.learner.batched import operations, recording
+from gl_agent.learner.batched.graphs import Graphs
 from gl_agent.learner.batched.recording import WORTH_RECORDING, Recordings
 from gl_agent.tasks import Train, Version
 from tests.learner import shapes
@@ -86,6 +87,22 @@ def test_a_model_with_an_unrecordable_call_stays_in_python(data):
     assert learner.why_not_batched is None and not mocks["_recorded"].called
 
 
+@pytest.mark.parametrize("train", [{"momentum": 0.5}, {"uavs": 1}])
+def test_a_graphs_own_copies_serve_later_lessons(data, monkeypatch, train):
+    """Without a GPU, the capture is left out: a graph does what it was shown, on those tensors."""
+    monkeypatch.setattr(torch.cuda, "Stream", mock.Mock())
+    monkeypatch.setattr(Graphs, "_capture", lambda _, work: mock.Mock(replay=work))
+    record = recording._recorded
+
+    def graphed(step, given, changed, _):
+        is_training = len(changed) > 1
+        return record(step, given, changed, Graphs(given[1:3]) if is_training else None)
+
+    monkeypatch.setattr(recording, "_recorded", graphed)
+    repeats = assert_recorded_alike(model=f"{shapes.__file__}:Residual", dataset=data, **train)
+    assert "replay" in {repeat.__name__ for repeat in repeats}
+
+
 def assert_recorded_alike(**train):
     learner = learner_for(batch_size=7, lr=0.05, spare_cores=2, **train)
     assert learner.why_not_batched is None
@@ -107,6 +124,7 @@ def assert_recorded_alike(**train):
     assert not recorded
     assert outcome(1) == by_python
     assert recorded and all(recorded)
+    return recorded
 
 
 def test_a_repeat_runs_no_python_and_works_on_the_tensors_that_it_is_given():

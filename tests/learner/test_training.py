@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from bridge.errors import InputError, RunError
+from gl_agent.learner.device import repeatable
 from gl_agent.learner.workers import Workers
 from gl_agent.tasks import Initialise, Merge, Train, Version
 from tests.learner.support import (
@@ -313,6 +314,14 @@ def test_estimates_grow_with_the_work_and_leave_the_run_alone(batched):
     growth = large.estimate_bytes() - small.estimate_bytes()
     assert growth > 2 * 996 * small.workload.model_bytes
     assert torch.equal(flat(small, gossip(small, 1)[0]), flat(untouched, gossip(untouched, 1)[0]))
+
+
+def test_cudnn_is_held_to_float32_whatever_the_user_has_set(monkeypatch):
+    cudnn = torch.backends.cudnn
+    monkeypatch.setattr(cudnn.rnn, "fp32_precision", "ieee")
+    with repeatable(torch.device("cuda")):
+        assert (cudnn.conv.fp32_precision, cudnn.deterministic) == ("ieee", True)
+    assert (cudnn.conv.fp32_precision, cudnn.deterministic) == ("tf32", False)
 
 
 def test_a_missing_gpu_is_an_error():

@@ -9,12 +9,13 @@ from torch import Tensor
 
 from gl_agent.learner.backend import Labelled, Lesson, Step
 from gl_agent.learner.batched import operations
+from gl_agent.learner.batched.graphs import Graphs
 from gl_agent.learner.batched.guessing import first_largest, less_the_first, lone_layer
 from gl_agent.learner.batched.program import Pass, Program
 from gl_agent.learner.batched.recording import Held, Recordings
 from gl_agent.learner.state import Draft, Layout, State
 
-_MOST_WEIGHTS_RECORDED = 2_000_000  # beyond it, Python has no share in a step's time
+_MOST_WEIGHTS_RECORDED = 2_000_000  # beyond it, Python has no share in a step's time on the CPU
 _MOST_PRODUCTS_RECORDED = 2e8  # likewise for scoring a chunk: weights times samples
 
 
@@ -30,10 +31,9 @@ class Batched:
         used = [getattr(call.operation, "func", call.operation) for call in training.calls]
         self._draws = operations.dropout in used
         all_used = {*used, *(call.operation for call in evaluating.calls)}
-        is_small = sum(layout.sizes) <= _MOST_WEIGHTS_RECORDED
-        self._recordings = Recordings(
-            is_on=is_small and all_used.isdisjoint(operations.UNRECORDABLE)
-        )
+        self._is_small = sum(layout.sizes) <= _MOST_WEIGHTS_RECORDED
+        self._recordings = Recordings(is_on=all_used.isdisjoint(operations.UNRECORDABLE))
+        self._graphs: Graphs | None = None
 
     def train(self, lesson: Lesson) -> tuple[list[State], Tensor]:
         draft = Draft(self.layout, lesson.starts, bool(lesson.sgd.momentum))
@@ -55,8 +55,6 @@ class Batched:
             widths: self._step(lesson, draft, added, widths, generators, losses, times)
             for widths, times in Counter(batches.values()).items()
         }
-        if lesson.accelerate and not self._draws:
-            steps = {widths: lesson.accelerate(step) for widths, step in steps.items()}
         for epoch in lesson.orders:
             order = torch.from_numpy(epoch).to(device)
             for column, widths in batches.items():
@@ -91,6 +89,9 @@ class Batched:
         def step(positions: Tensor) -> None:
             # A recording's kernels are fixed, so none may depend on an argument's strides.
             positions = positions.clone(memory_format=torch.contiguous_format)
+            if ragged is not None:
+                # Normalised by the others' variance, a strange sample could grow to infinity.
+                positions = positions.where(ragged.bool(), positions[..., :1])
             inputs = samples.inputs.index_select(0, positions.flatten()).view(shape)
             labels = samples.labels.take(positions)
             now = Pass(weights, self.layout.trainable, lowered, widths, ragged, generators[uavs])
@@ -102,9 +103,15 @@ class Batched:
             lesson.sgd.step(weights, velocities, now.gradients, added)
             own_losses.addcmul_(logs.gather(1, labels), minus_real)
 
-        read = [samples.inputs, samples.labels, real, shares, minus_real, *(added or ())]
+        if not (self._is_small if losses.is_cpu else lesson.cuda_graphs):
+            return step
+        lasting = samples.inputs, samples.labels
+        if not (losses.is_cpu or self._graphs):
+            self._graphs = Graphs(lasting)
+        read = [*lasting, real, shares, minus_real, *(added or ())]
         changed: Held = [own_losses, *weights, *(velocities or ()), *generators[uavs]]
-        return self._recordings.quickened(step, read, changed, (widths, lesson.sgd, lowered), times)
+        constants = widths, lesson.sgd, lowered
+        return self._recordings.quickened(step, read, changed, constants, times, self._graphs)
 
     def logits(self, tensors: Sequence[Tensor], inputs: Tensor) -> Tensor:
         """[UAV, sample, class], for inputs that all the UAVs share."""
@@ -125,7 +132,7 @@ class Batched:
         parts, weights = test.chunks(chunk), len(states) * sum(self.layout.sizes)
         counts = {
             size: self._recordings.quickened(count, tensors, [correct], size, times)
-            if size * weights <= _MOST_PRODUCTS_RECORDED
+            if correct.is_cpu and size * weights <= _MOST_PRODUCTS_RECORDED
             else count
             for size, times in Counter(len(part.labels) for part in parts).items()
         }

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gl_agent.learner.batched.graphs import Graphs
 from gl_agent.learner.watching import KernelWatcher
 
 Work = Callable[..., None]
@@ -41,17 +42,24 @@ class Recordings:
         self._kind = lru_cache(_REMEMBERED)(lambda _: _Kind())
 
     def quickened(
-        self, step: Work, read: Sequence[Tensor], changed: Held, constants: Hashable, times: int
+        self,
+        step: Work,
+        read: Sequence[Tensor],
+        changed: Held,
+        constants: Hashable,
+        times: int,
+        graphs: Graphs | None = None,
     ) -> Work:
         """The step, to be taken at least that many times.
 
         It must use no tensor or generator but its arguments and those that are `read` or
         `changed`. `constants` is all else that decides what it does, with the arguments' shapes.
         """
-        if not (self._is_on and read[0].is_cpu):
+        if not self._is_on:
             return step
         held = [*read, *changed]
-        layouts = [(x.shape, x.stride(), x.dtype) for x in held if isinstance(x, Tensor)]
+        tensors = [x for x in held if isinstance(x, Tensor)]
+        layouts = [(x.shape, x.stride(), x.storage_offset(), x.dtype) for x in tensors]
         kind = self._kind((constants, len(held), *layouts))
         kind.times += times
         if kind.times < WORTH_RECORDING:
@@ -65,14 +73,15 @@ class Recordings:
             else:
                 try:
                     kind.is_tried = True
-                    kind.repeat = _recorded(partial(step, *arguments), [*arguments, *held], changed)
+                    given = [*arguments, *held]
+                    kind.repeat = _recorded(partial(step, *arguments), given, changed, graphs)
                 finally:
                     _RECORDING.release()
 
         return quick
 
 
-def _recorded(step: Work, given: Held, changed: Held) -> Work | None:
+def _recorded(step: Work, given: Held, changed: Held, graphs: Graphs | None) -> Work | None:
     """Takes the step in Python. Gives its recording only if that does the same, to the bit."""
     start = _copies(changed)
     repeat: Work | None
@@ -82,17 +91,23 @@ def _recorded(step: Work, given: Held, changed: Held) -> Work | None:
             step()
         repeat = recorder.finished()
         _restore(changed, start)
+        if graphs:
+            repeat = graphs.captured(repeat, given, len(changed))
         repeat(*given)
     except Exception:  # The recording's error costs only speed. The step's recurs below.
         repeat = None
     repeated = _copies(changed)
     _restore(changed, start)
     step()
-    return repeat if all(map(torch.equal, repeated, _copies(changed))) else None
+    return repeat if all(map(torch.equal, repeated, map(_content, changed))) else None
+
+
+def _content(x: Tensor | torch.Generator) -> Tensor:
+    return x if isinstance(x, Tensor) else x.get_state()
 
 
 def _copies(changed: Held) -> list[Tensor]:
-    return [x.clone() if isinstance(x, Tensor) else x.get_state() for x in changed]
+    return [_content(x).clone() for x in changed]
 
 
 def _restore(changed: Held, copies: list[Tensor]) -> None:
