@@ -1,6 +1,7 @@
 """The `skygossip` command. Exit status: 0 done, 2 bad input, 1 a failed run, 130 interrupted."""
 
 import gc
+import os
 import signal
 import sys
 from functools import partial
@@ -140,6 +141,8 @@ def _interrupt(*_: object) -> None:
 
 
 def main() -> None:
+    # NumPy's idle threads spin for two to this power of cycles: by default, a tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     for ending in ENDINGS:
         if signal.getsignal(ending) != signal.SIG_IGN:  # As nohup leaves SIGHUP.
             signal.signal(ending, _interrupt)

@@ -33,8 +33,6 @@ def replay(
     original = Result(recording)
     if original.summary["status"] != "complete":
         raise InputError(f"{recording}: only a complete run can be replayed")
-    if original.scenario.world_plan().digest() != original.summary["world_digest"]:
-        raise InputError(f"{recording}: its {layout.SCENARIO} was edited after the run")
     scenario = Scenario.load(original.folder / layout.SCENARIO, overrides)
     for key in schema.all_values():
         changed = schema.value_at(scenario, key) != schema.value_at(original.scenario, key)
@@ -43,6 +41,8 @@ def replay(
     folder = layout.choose(out, overwrite=overwrite)
     if folder.resolve() == original.folder.resolve():
         raise InputError(f"{folder}: a replay can't replace its own recording")
+    if original.scenario.world_plan().digest() != original.summary["world_digest"]:
+        raise InputError(f"{recording}: its {layout.SCENARIO} was edited after the run")
     if scenario.world_plan() != original.scenario.world_plan():
         raise InputError(f"gossip: a change to the ground station, {REFUSAL}.")
     # A refusal is spared these.
