@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import torch
+from torch.backends import cudnn
 
 from bridge.errors import InputError
 from gl_agent.learner import memory
@@ -38,15 +38,16 @@ def capacity_bytes(device: torch.device) -> int:
 @contextlib.contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
     """cuDNN by default picks kernels that differ from run to run, and rounds to TF32."""
-    cudnn: Any = torch.backends.cudnn
-    # Not by `cudnn.flags`, which fails once a user's code has set a precision in this way.
-    held: list[tuple[Any, str, object]] = [
-        (cudnn, "benchmark", False),
-        (cudnn, "deterministic", True),
-    ]
-    held += [(layers, "fp32_precision", "ieee") for layers in (cudnn.conv, cudnn.rnn)]
+    if device.type != "cuda":
+        yield
+        return
     with contextlib.ExitStack() as stack:
-        for owner, name, value in held if device.type == "cuda" else ():
-            stack.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, value)
+        for name, value in (("benchmark", False), ("deterministic", True)):
+            stack.callback(setattr, cudnn, name, getattr(cudnn, name))
+            setattr(cudnn, name, value)
+        # `cudnn.flags` fails once a user has set a precision, and torch 2.9 can lose `cudnn.rnn`.
+        for layers in ("conv", "rnn"):
+            before = torch._C._get_fp32_precision_getter("cuda", layers)
+            stack.callback(torch._C._set_fp32_precision_setter, "cuda", layers, before)
+            torch._C._set_fp32_precision_setter("cuda", layers, "ieee")
         yield

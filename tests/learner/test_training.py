@@ -1,4 +1,5 @@
 import gc
+import importlib
 import math
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
+from torch.backends import cudnn
 
 from bridge.errors import InputError, RunError
 from gl_agent.learner.device import repeatable
@@ -316,12 +318,16 @@ def test_estimates_grow_with_the_work_and_leave_the_run_alone(batched):
     assert torch.equal(flat(small, gossip(small, 1)[0]), flat(untouched, gossip(untouched, 1)[0]))
 
 
-def test_cudnn_is_held_to_float32_whatever_the_user_has_set(monkeypatch):
-    cudnn = torch.backends.cudnn
-    monkeypatch.setattr(cudnn.rnn, "fp32_precision", "ieee")
-    with repeatable(torch.device("cuda")):
-        assert (cudnn.conv.fp32_precision, cudnn.deterministic) == ("ieee", True)
-    assert (cudnn.conv.fp32_precision, cudnn.deterministic) == ("tf32", False)
+def test_cudnn_is_held_to_float32_whatever_the_user_has_set():
+    importlib.import_module("torch.backends.cudnn.rnn")  # As a recurrent layer does on CUDA.
+    try:
+        for users in ("ieee", "tf32"):
+            cudnn.conv.fp32_precision = users
+            with repeatable(torch.device("cuda")):
+                assert (cudnn.conv.fp32_precision, cudnn.deterministic) == ("ieee", True)
+            assert (cudnn.conv.fp32_precision, cudnn.deterministic) == (users, False)
+    finally:
+        cudnn.conv.fp32_precision = "tf32"
 
 
 def test_a_missing_gpu_is_an_error():
