@@ -130,9 +130,10 @@ class Batched:
             correct.add_((guesses == labels).sum(dim=1))
 
         parts, weights = test.chunks(chunk), len(states) * sum(self.layout.sizes)
+        may_record = correct.is_cpu and self._is_small
         counts = {
             size: self._recordings.quickened(count, tensors, [correct], size, times)
-            if correct.is_cpu and size * weights <= _MOST_PRODUCTS_RECORDED
+            if may_record and size * weights <= _MOST_PRODUCTS_RECORDED
             else count
             for size, times in Counter(len(part.labels) for part in parts).items()
         }
